@@ -1,0 +1,241 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+)
+
+// Reserve is asked before n more bytes are allocated for a body, and may refuse.
+type Reserve func(n int) error
+
+// firstPiece is the most that is allocated on a sender's word alone. Beyond it,
+// the buffer grows with the bytes that really come.
+const firstPiece = 64 << 10
+
+// capture keeps everything that it reads.
+type capture struct {
+	from    *bufio.Reader
+	raw     []byte
+	reserve Reserve
+}
+
+// grow makes room for n more bytes, and up to ahead more that are likely to follow.
+func (c *capture) grow(n, ahead int) error {
+	if len(c.raw)+n > MaxRaw {
+		return ErrBodyTooLarge
+	}
+	if cap(c.raw)-len(c.raw) >= n {
+		return nil
+	}
+	size := min(len(c.raw)+n+ahead, MaxRaw)
+	if c.reserve != nil {
+		if err := c.reserve(size - cap(c.raw)); err != nil {
+			return err
+		}
+	}
+	c.raw = append(make([]byte, 0, size), c.raw...)
+	return nil
+}
+
+// take reads exactly n bytes. With more set, they are not the last.
+func (c *capture) take(n int, more bool) error {
+	for n > 0 {
+		piece, ahead := min(n, max(firstPiece, 7*len(c.raw))), 0
+		if more {
+			ahead = len(c.raw) / 2
+		}
+		if err := c.grow(piece, ahead); err != nil {
+			return err
+		}
+		start := len(c.raw)
+		got, err := io.ReadFull(c.from, c.raw[start:start+piece])
+		c.raw = c.raw[:start+got]
+		if err != nil {
+			return err
+		}
+		n -= piece
+	}
+	return nil
+}
+
+// line reads through the next LF. It fails with tooLong once the capture passes limit.
+func (c *capture) line(limit int, tooLong error) ([]byte, error) {
+	start := len(c.raw)
+	for {
+		part, err := c.from.ReadSlice('\n')
+		if len(c.raw)+len(part) > limit {
+			return nil, tooLong
+		}
+		if err := c.grow(len(part), 256+len(c.raw)/2); err != nil {
+			return nil, err
+		}
+		c.raw = append(c.raw, part...)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return c.raw[start:], err
+		}
+	}
+}
+
+// crlfLine reads a line of chunk framing, and returns it without its end.
+func (c *capture) crlfLine(limit int, tooLong error) (string, error) {
+	line, err := c.line(limit, tooLong)
+	if err != nil {
+		return "", err
+	}
+	text, ok := strings.CutSuffix(string(line), "\r\n")
+	if !ok || strings.ContainsRune(text, '\r') {
+		return "", malformed("a line of chunk framing does not end in CR LF")
+	}
+	return text, nil
+}
+
+// readHead reads through the first blank line. It returns io.EOF only if nothing came.
+func readHead(from *bufio.Reader) ([]byte, error) {
+	if _, err := from.Peek(1); err != nil {
+		return nil, err
+	}
+	buffered, _ := from.Peek(min(from.Buffered(), MaxHead))
+	if end := headEnd(buffered); end > 0 {
+		head := bytes.Clone(buffered[:end])
+		_, err := from.Discard(end)
+		return head, err
+	}
+	c := capture{from: from}
+	for {
+		line, err := c.line(MaxHead, ErrHeadTooLarge)
+		if err != nil {
+			return nil, cutShort(err)
+		}
+		if isBlank(line) {
+			return c.raw, nil
+		}
+	}
+}
+
+// headEnd returns the offset just past the first blank line, or 0 if there is none.
+func headEnd(data []byte) int {
+	end := 0
+	for line := range bytes.Lines(data) {
+		end += len(line)
+		if isBlank(line) {
+			return end
+		}
+	}
+	return 0
+}
+
+func isBlank(line []byte) bool { return string(line) == "\r\n" || string(line) == "\n" }
+
+// readBody reads what follows the head. An unstated length runs to the end of the stream.
+func (m *message) readBody(from *bufio.Reader, reserve Reserve) error {
+	c := capture{from: from, raw: m.raw, reserve: reserve}
+	var err error
+	switch {
+	case m.length > MaxBody:
+		return ErrBodyTooLarge
+	case m.length == chunked:
+		m.body, err = c.chunks()
+	case m.length == unstated:
+		var rest []byte
+		if rest, err = io.ReadAll(io.LimitReader(from, MaxBody+1)); len(rest) > MaxBody {
+			return ErrBodyTooLarge
+		}
+		c.raw = append(c.raw, rest...)
+		m.body = c.raw[m.headLen:]
+	default:
+		err = c.take(int(m.length), false)
+		m.body = c.raw[m.headLen:]
+	}
+	m.raw = c.raw
+	return cutShort(err)
+}
+
+// chunks reads a chunked body with its trailers, and returns the data alone.
+func (c *capture) chunks() ([]byte, error) {
+	var body []byte
+	for {
+		line, err := c.crlfLine(len(c.raw)+MaxHead, malformed("a chunk's size line is too long"))
+		if err != nil {
+			return nil, err
+		}
+		digits, _, _ := strings.Cut(line, ";")
+		size, err := strconv.ParseUint(strings.TrimRight(digits, " \t"), 16, 63)
+		switch {
+		case err != nil && !errors.Is(err, strconv.ErrRange):
+			return nil, malformed("chunk size %q is not a hex number", clip(digits))
+		case size > uint64(MaxBody-len(body)):
+			return nil, ErrBodyTooLarge
+		case size == 0:
+			return body, c.trailers()
+		}
+		start := len(c.raw)
+		if err := c.take(int(size)+2, true); err != nil {
+			return nil, err
+		}
+		data, ok := bytes.CutSuffix(c.raw[start:], []byte("\r\n"))
+		if !ok {
+			return nil, malformed("a chunk is longer than its stated size")
+		}
+		body = append(body, data...)
+	}
+}
+
+func (c *capture) trailers() error {
+	limit := len(c.raw) + MaxHead
+	for {
+		line, err := c.crlfLine(limit, ErrHeadTooLarge)
+		if err != nil || line == "" {
+			return err
+		}
+		if _, err := parseField(line); err != nil {
+			return err
+		}
+	}
+}
+
+// parseBody is readBody for a message that is all in raw, which it keeps without a copy.
+func (m *message) parseBody(raw []byte) error {
+	rest := raw[m.headLen:]
+	switch {
+	case m.length == chunked:
+		if err := m.readBody(bufio.NewReader(bytes.NewReader(rest)), nil); errors.Is(err, io.ErrUnexpectedEOF) {
+			return malformed("the chunked body is cut short")
+		} else if err != nil {
+			return err
+		}
+		if len(m.raw) != len(raw) {
+			return malformed("%d bytes follow the last chunk", len(raw)-len(m.raw))
+		}
+	case len(rest) > MaxBody || m.length > MaxBody:
+		return ErrBodyTooLarge
+	case m.length != unstated && m.length != int64(len(rest)):
+		return malformed("the body has %d bytes where the headers announce %d", len(rest), m.length)
+	default:
+		m.body = rest
+	}
+	m.raw = raw
+	return nil
+}
+
+// cutHead returns the head at the start of raw.
+func cutHead(raw []byte) ([]byte, error) {
+	end := headEnd(raw[:min(len(raw), MaxHead)])
+	switch {
+	case end > 0:
+		return raw[:end], nil
+	case len(raw) > MaxHead:
+		return nil, ErrHeadTooLarge
+	}
+	return nil, malformed("no blank line ends the headers")
+}
+
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
