@@ -1,6 +1,9 @@
 package text
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestEscaping(t *testing.T) {
 	for got, want := range map[string]string{
@@ -12,6 +15,15 @@ func TestEscaping(t *testing.T) {
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestNearest(t *testing.T) {
+	known := []string{"square", "stripe", "github", "gitlab", "gitlab-signing"}
+	for typed, want := range map[string]string{"Strpie": "stripe", "gitlab": "gitlab gitlab-signing github", "zzz": ""} {
+		if got := strings.Join(Nearest(typed, known), " "); got != want {
+			t.Errorf("%s: got %q, want %q", typed, got, want)
 		}
 	}
 }
