@@ -37,6 +37,9 @@ func (r *Request) Query() string {
 // KeepAlive reports whether the sender will use the connection again.
 func (r *Request) KeepAlive() bool { return r.keepAlive() }
 
+// StatedLength returns the body's length as the head gives it, or -1 if it comes in chunks.
+func (r *Request) StatedLength() int64 { return r.length }
+
 // ExpectsContinue reports whether the sender waits for "100 Continue" before the body.
 func (r *Request) ExpectsContinue() bool {
 	return r.length != 0 && r.Proto == "HTTP/1.1" && r.Header.HasToken("Expect", "100-continue")
