@@ -1,0 +1,70 @@
+// Package zoo runs a folder of webhook handlers for tests. The folder holds
+// servers.json (how to start each server), cases.json (what each route does)
+// and sample.env. A handler prints "effect ROUTE" on stderr when it does its work.
+package zoo
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"whyhook/inspect/finding"
+)
+
+// Kind is what a handler does with genuine deliveries.
+type Kind string
+
+// The kinds.
+const (
+	OK     Kind = "ok"     // verifies correctly
+	Broken Kind = "broken" // refuses or drops them
+	Unsafe Kind = "unsafe" // takes them, but breaks the receiver contract
+)
+
+// Case is one handler.
+type Case struct {
+	Server, Route, Provider string
+	Secret                  string // what the provider signs with
+	Kind                    Kind
+	Codes                   []finding.Code // all must be reported
+	Or                      []finding.Code // any one may stand in for Codes
+	Bug                     string
+	ShowsOnlyWith           string // the body that it takes to show the bug
+}
+
+// Name is unique in a zoo.
+func (c Case) Name() string { return c.Server + c.Route }
+
+// Zoo is a folder of handlers.
+type Zoo struct {
+	Dir     string
+	Cases   []Case
+	Servers map[string]struct{ Cmd []string }
+}
+
+// Open reads the folder's lists.
+func Open(t testing.TB, dir string) *Zoo {
+	t.Helper()
+	z := &Zoo{Dir: dir}
+	readJSON(t, filepath.Join(dir, "cases.json"), &z.Cases)
+	readJSON(t, filepath.Join(dir, "servers.json"), &z.Servers)
+	return z
+}
+
+// Start runs the named server until the test ends.
+func (z *Zoo) Start(t testing.TB, name string) *Server {
+	t.Helper()
+	return Start(t, z.Dir, z.Servers[name].Cmd)
+}
+
+func readJSON[T any](t testing.TB, path string, into *T) {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		t.Fatalf("read %s: %v", path, err)
+	}
+}
