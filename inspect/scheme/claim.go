@@ -1,0 +1,270 @@
+package scheme
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"crypto/subtle"
+	"slices"
+	"time"
+
+	"whyhook/tunnel/wire"
+)
+
+// Claim is what a request says about its own signature.
+type Claim struct {
+	Steps                // the right steps for this request, with no key yet
+	Where      string    // "header Stripe-Signature"
+	Signatures []string  // without their prefix; for a Token, the credential itself
+	Time       time.Time // zero if the request gives none
+	Problem    *Problem  // if set, the fields above hold what a lenient reader finds
+
+	notBefore, expires time.Time
+	bodyHash           *bodyHash
+	urlHash            string  // SHA-256 of the URL that a token was made for
+	alternatives       []Claim // any one of these may verify instead
+	companions         []Claim // each of these must verify too
+}
+
+// Problem is why the provider's verifier could not read a claim.
+type Problem struct {
+	Missing     bool   // absent, rather than malformed
+	Cause       string // a clause that holds none of the sender's text
+	WrongPrefix bool   // a digest is there, but after Prefix instead of the scheme's own
+	Prefix      string
+}
+
+// bodyHash is a hash of the body that is signed in the body's place.
+type bodyHash struct {
+	hash     crypto.Hash
+	encoding Encoding
+	digest   string
+}
+
+func (h bodyHash) of(body []byte) string {
+	hash := h.hash.New()
+	hash.Write(body)
+	return h.encoding.Encode(hash.Sum(nil))
+}
+
+// Read returns the request's claim under this scheme.
+func (s *Scheme) Read(m Message) Claim {
+	r := s.ruleIn(m.Request)
+	if r == nil {
+		c := s.rules[0].claim(m)
+		c.Problem = &Problem{Missing: true, Cause: "the " + c.Where + " is absent"}
+		return c
+	}
+	c := r.claim(m)
+	// One header may list signatures of several kinds, such as v1 and v1a.
+	for _, other := range s.rules {
+		if other == r || other.In != r.In || other.When != nil || other.Use == useCopy || !other.fits(m.Request) {
+			continue
+		}
+		if alternative := other.claim(m); c.Problem != nil && c.Problem.WrongPrefix {
+			c = alternative
+		} else if alternative.Problem == nil {
+			c.alternatives = append(c.alternatives, alternative)
+		}
+	}
+	return c
+}
+
+// ruleIn returns the first rule whose signature the request carries, if possible one whose condition holds.
+func (s *Scheme) ruleIn(req *wire.Request) *rule {
+	var unmet *rule
+	for _, r := range s.rules {
+		switch {
+		case r.Use == useCopy || !r.present(req):
+		case r.When.holds(req):
+			return r
+		case unmet == nil:
+			unmet = r
+		}
+	}
+	return unmet
+}
+
+func (r *rule) present(req *wire.Request) bool {
+	_, ok := r.In.read(req, req.Body())
+	return ok || r.Also.first(req) != ""
+}
+
+func (r *rule) steps(m Message) Steps {
+	st := Steps{
+		Request: m.Request, Body: m.Request.Body(), URL: m.URL, rule: r,
+		Content: r.Content, Algorithm: r.Algorithm, Encoding: r.Encoding, Prefix: r.layout.signature.prefix,
+	}
+	st.Timestamp = r.Timestamp.first(m.Request)
+	st.ID, _ = r.ID.get(m.Request)
+	return st
+}
+
+func (r *rule) claim(m Message) Claim {
+	c := Claim{Steps: r.steps(m), Where: r.where}
+	value, _ := r.In.read(m.Request, c.Body)
+	r.layout.read(value, &c)
+	if r.Rotates && r.Separator == "" && r.In.source == inHeader {
+		for _, field := range m.Request.Header {
+			if field.Is(r.In.name) && field.Value != value {
+				r.layout.read(field.Value, &c)
+			}
+		}
+	}
+	for _, also := range r.Also {
+		more, _ := also.read(m.Request, c.Body)
+		r.layout.read(more, &c)
+	}
+	switch {
+	case value == "" && len(c.Signatures) == 0:
+		c.malformed("is empty")
+	case len(c.Signatures) == 0 || c.Timestamp == "" && r.layout.has(slotTimestamp):
+		c.Problem = r.layout.salvage(value, &c)
+		c.Problem.Cause = "the " + c.Where + " " + c.Problem.Cause
+	}
+	if r.routine.read != nil {
+		r.routine.read(&c)
+	}
+	c.readTime()
+	if c.ID == "" && r.ID.source != nowhere {
+		c.lacks(r.ID)
+	}
+	return c
+}
+
+func (c *Claim) readTime() {
+	r := c.rule
+	if c.Timestamp == "" {
+		if len(r.Timestamp) > 0 && r.Content.Has(PartTimestamp) {
+			c.lacks(r.Timestamp[0])
+		}
+		return
+	}
+	if at, ok := r.scheme.Clock.Unit.Parse(c.Timestamp); ok {
+		c.Time = at
+	} else if c.Problem == nil && r.scheme.Clock.Window > 0 {
+		c.Problem = &Problem{Cause: "the timestamp cannot be read as " + string(r.scheme.Clock.Unit)}
+	}
+}
+
+// malformed and lacks keep the first problem found.
+func (c *Claim) malformed(cause string) {
+	if c.Problem == nil {
+		c.Problem = &Problem{Cause: "the " + c.Where + " " + cause}
+	}
+}
+
+func (c *Claim) lacks(signed place) {
+	if c.Problem == nil {
+		c.Problem = &Problem{Missing: true, Cause: "the " + signed.words() + ", which the signature needs, is absent"}
+	}
+}
+
+// Outcome is the result of checking a claim with one key.
+type Outcome struct {
+	Signature   string // the one that matched, or ""
+	BodyAltered bool   // it matched, but the body is not the one whose hash was signed
+}
+
+// OK reports whether the provider's verifier accepts the request, its time aside.
+func (o Outcome) OK() bool { return o.Signature != "" && !o.BodyAltered }
+
+// Verify judges the claim as the provider's verifier would, but for the clock.
+// If one of several claims in the request matches, c becomes that one.
+func (c *Claim) Verify(key Key) Outcome {
+	if c.Problem != nil || key.empty() {
+		return Outcome{}
+	}
+	st := c.Steps
+	st.Key = key
+	if signature, ok := c.Matches(st); ok {
+		for i := range c.companions {
+			if !c.companions[i].Verify(key).OK() {
+				return Outcome{Signature: signature, BodyAltered: true}
+			}
+		}
+		return Outcome{Signature: signature, BodyAltered: !c.BodyMatches(c.Body)}
+	}
+	for i, alternative := range c.alternatives {
+		if outcome := alternative.Verify(key); outcome.Signature != "" {
+			rest := slices.Clone(c.alternatives)
+			rest[i] = *c
+			rest[i].alternatives = nil
+			*c = alternative
+			c.alternatives = rest
+			return outcome
+		}
+	}
+	return Outcome{}
+}
+
+// Matches recomputes the signature by these steps and returns the claimed one
+// that equals it. It looks at neither the claim's Problem nor its body hash.
+func (c *Claim) Matches(st Steps) (signature string, ok bool) {
+	r := c.rule
+	if c.urlHash != "" {
+		if sum := sha256.Sum256([]byte(st.URL)); string(sum[:]) != c.urlHash {
+			return "", false
+		}
+	}
+	if st.Algorithm == r.Algorithm {
+		st.Algorithm = r.algorithmFor(st.Key)
+	}
+	if signature, ok = c.matchesExactly(&st); ok {
+		return signature, true
+	}
+	// The provider's own verifier tries these too.
+	if len(st.Content) > 0 && len(r.Content) > 0 && &st.Content[0] == &r.Content[0] {
+		for _, other := range r.OrContent {
+			variant := st
+			variant.Content = other
+			if signature, ok = c.matchesExactly(&variant); ok {
+				return signature, true
+			}
+		}
+	}
+	if r.routine.otherURLs != nil {
+		for _, st.URL = range r.routine.otherURLs(st.URL) {
+			if signature, ok = c.matchesExactly(&st); ok {
+				return signature, true
+			}
+		}
+	}
+	return "", false
+}
+
+func (c *Claim) matchesExactly(st *Steps) (string, bool) {
+	if len(c.Signatures) == 0 || !st.Algorithm.fits(st.Key) {
+		return "", false
+	}
+	if st.Algorithm.Asymmetric() {
+		return c.matchesPublic(st)
+	}
+	digest, err := st.Digest()
+	if err != nil {
+		return "", false
+	}
+	for _, signature := range c.Signatures {
+		if subtle.ConstantTimeCompare([]byte(signature), []byte(digest)) == 1 {
+			return signature, true
+		}
+	}
+	return "", false
+}
+
+func (c *Claim) matchesPublic(st *Steps) (string, bool) {
+	prehash := st.prehash()
+	for _, signature := range c.Signatures {
+		if sum, ok := st.Encoding.Decode(signature); ok && st.Algorithm.verifyPublic(st.Key, prehash, sum) {
+			return signature, true
+		}
+	}
+	return "", false
+}
+
+// HashesBody reports whether a hash of the body is signed in the body's place.
+func (c *Claim) HashesBody() bool { return c.bodyHash != nil }
+
+// BodyMatches reports whether body has the hash that the claim gives, if it gives one.
+func (c *Claim) BodyMatches(body []byte) bool {
+	return c.bodyHash == nil || c.bodyHash.of(body) == c.bodyHash.digest
+}
