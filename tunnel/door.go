@@ -16,11 +16,11 @@ const doorBytesInFlight = 256 << 20
 // a few seconds have passed.
 func ServeDoor(ctx context.Context, listener net.Listener, receiver Receiver) error {
 	plan := server.Plan{Endpoint: door{receiver}, Budget: server.NewBudget(doorBytesInFlight)}
-	return server.Serve(ctx, listener, server.Config{Admit: func(*wire.Request, net.Conn) server.Plan { return plan }})
+	return server.Serve(ctx, listener, server.Config{Admit: func(*wire.Request) server.Plan { return plan }})
 }
 
 type door struct{ receiver Receiver }
 
-func (d door) Deliver(req *wire.Request) *wire.Response {
+func (d door) Deliver(req *wire.Request, _ net.Conn) *wire.Response {
 	return d.receiver.Receive(Arrival{Request: req, At: time.Now(), Source: SourceDoor})
 }

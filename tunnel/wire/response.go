@@ -16,6 +16,14 @@ type Response struct {
 // OK reports a 2xx status.
 func (r *Response) OK() bool { return r.Status/100 == 2 }
 
+// RawFor returns the bytes that answer a request with this method: for HEAD, the head alone.
+func (r *Response) RawFor(method string) []byte {
+	if method == http.MethodHead {
+		return r.Head()
+	}
+	return r.raw
+}
+
 // KeepAlive reports whether another message may follow this one on its connection.
 func (r *Response) KeepAlive() bool {
 	return r.length != unstated && r.Status != http.StatusSwitchingProtocols && r.keepAlive()

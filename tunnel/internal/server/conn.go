@@ -23,6 +23,8 @@ const (
 	writePiece  = 32 << 10
 	// How long a refused sender may go on writing, so that a reset does not destroy the refusal.
 	lingerTime = 5 * time.Second
+	// What a request counts for beside its bytes, so that a budget bounds connections too.
+	requestCost = 64 << 10
 	// The first byte of a TLS handshake.
 	tlsRecord = 0x16
 )
@@ -81,10 +83,10 @@ func (c *conn) serve() (hijack func(net.Conn, *bufio.Reader)) {
 	for c.awaitRequest() {
 		req, err := wire.ReadRequestHead(c.reader)
 		if err != nil {
-			c.refuse(nil, err)
+			c.refuse("", err)
 			return nil
 		}
-		plan := c.server.Admit(req, c.stream)
+		plan := c.server.Admit(req)
 		if plan.Hijack != nil {
 			return plan.Hijack
 		}
@@ -107,12 +109,12 @@ func (c *conn) awaitRequest() bool {
 	if err != nil {
 		if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 			c.stream = c.socket
-			c.refuse(nil, &wire.Error{Status: http.StatusBadRequest, Cause: "this port speaks TLS; use https://"})
+			c.refuse("", &wire.Error{Status: http.StatusBadRequest, Cause: "this port speaks TLS; use https://"})
 		}
 		return false
 	}
 	if first[0] == tlsRecord {
-		c.refuse(nil, errNotTLS)
+		c.refuse("", errNotTLS)
 		return false
 	}
 	c.allow(c.server.Patience)
@@ -123,21 +125,25 @@ func (c *conn) awaitRequest() bool {
 func (c *conn) follow(plan Plan, req *wire.Request) bool {
 	answer := plan.Answer
 	if answer != nil && req.StatedLength() != 0 {
-		c.answerAndLinger(req, answer)
+		c.answerAndLinger(req.Method, answer)
 		return false
 	}
 	if answer == nil {
 		c.budget = plan.Budget
 		if err := c.readBody(req); err != nil {
 			c.release()
-			c.refuse(req, err)
+			c.refuse(req.Method, err)
 			return false
 		}
 		defer c.release()
 		c.deadline.Store(never)
-		answer = plan.Endpoint.Deliver(req)
+		answer = plan.Endpoint.Deliver(req, c.stream)
+		if size := len(answer.Raw()); size > requestCost && c.reserve(size) != nil { // A slow reader would hold it.
+			c.refuse(req.Method, errBusy)
+			return false
+		}
 	}
-	if c.write(bytesFor(req, answer)) != nil {
+	if c.write(answer.RawFor(req.Method)) != nil {
 		return false
 	}
 	again := req.KeepAlive() && answer.KeepAlive() && (req.Proto == "HTTP/1.1" || answer.Header.HasToken("Connection", "keep-alive"))
@@ -152,7 +158,7 @@ func (c *conn) readBody(req *wire.Request) error {
 	if upgrade := req.Header.Get("Upgrade"); upgrade != "" && !strings.EqualFold(upgrade, "h2c") {
 		return errUpgrade
 	}
-	if err := c.reserve(cap(req.Raw())); err != nil {
+	if err := c.reserve(requestCost + cap(req.Raw())); err != nil {
 		return err
 	}
 	if !c.budget.fits(req.StatedLength()) {
@@ -195,8 +201,8 @@ func (c *conn) write(data []byte) error {
 	return nil
 }
 
-// refuse tells the sender why its request could not be read. req is nil if its head could not.
-func (c *conn) refuse(req *wire.Request, err error) {
+// refuse tells the sender why its request could not be read. method is "" if its head could not.
+func (c *conn) refuse(method string, err error) {
 	refusal, ok := errors.AsType[*wire.Error](err)
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -213,15 +219,15 @@ func (c *conn) refuse(req *wire.Request, err error) {
 	if refusal == errBusy {
 		header = wire.Header{{Name: "Retry-After", Value: "1"}}
 	}
-	c.answerAndLinger(req, wire.NewTextResponse(refusal.Status, "whyhook: "+refusal.Cause, header...))
+	c.answerAndLinger(method, wire.NewTextResponse(refusal.Status, "whyhook: "+refusal.Cause, header...))
 }
 
 // answerAndLinger sends one of whyhook's own answers to a sender that may still be writing.
-func (c *conn) answerAndLinger(req *wire.Request, answer *wire.Response) {
+func (c *conn) answerAndLinger(method string, answer *wire.Response) {
 	header := append(wire.Header{{Name: "Connection", Value: "close"}}, answer.Header...)
 	c.allow(c.server.Patience)
 	_ = c.socket.SetDeadline(time.Time{})
-	if c.write(bytesFor(req, wire.NewResponse(answer.Status, header, answer.Body()))) == nil {
+	if c.write(wire.NewResponse(answer.Status, header, answer.Body()).RawFor(method)) == nil {
 		c.linger()
 	}
 }
@@ -235,11 +241,4 @@ func (c *conn) linger() {
 		c.allow(min(lingerTime, c.server.Patience))
 		_, _ = io.CopyN(io.Discard, c.socket, 4*wire.MaxBody)
 	}
-}
-
-func bytesFor(req *wire.Request, answer *wire.Response) []byte {
-	if req != nil && req.Method == http.MethodHead {
-		return answer.Head()
-	}
-	return answer.Raw()
 }

@@ -19,7 +19,7 @@ import (
 
 // Endpoint answers whole requests.
 type Endpoint interface {
-	Deliver(*wire.Request) *wire.Response
+	Deliver(req *wire.Request, from net.Conn) *wire.Response
 }
 
 // Plan is what to do with a request whose head has been read. One of Answer, Hijack and Endpoint is set.
@@ -32,7 +32,7 @@ type Plan struct {
 
 // Config is how a listener is served. Only Admit is required.
 type Config struct {
-	Admit    func(head *wire.Request, from net.Conn) Plan
+	Admit    func(head *wire.Request) Plan
 	TLS      *tls.Config
 	OnRefuse func(*wire.Error) // told of each request that the loop itself turns away
 	MaxConns int
