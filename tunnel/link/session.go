@@ -239,22 +239,14 @@ func (s *session) keepBatches() {
 
 // keep tries for as long as the link is up. After that the relay still has the batch.
 func (s *session) keep(batch []tunnel.Arrival) {
-	var pause backoff.Backoff
-	for failed := false; ; failed = true {
-		err := s.receiver.Keep(batch)
-		if err == nil {
-			if failed {
-				s.report(func(status *tunnel.LinkStatus) { status.Err = nil })
-			}
-			s.conn.Post(protocol.NewFrame(protocol.KindKept, nil))
-			return
+	report := func(err error) {
+		if err != nil {
+			s.conn.Post(protocol.NewFrame(protocol.KindStalled, nil))
+			err = fmt.Errorf("deliveries stay on the relay until they can be stored here: %w", err)
 		}
-		s.conn.Post(protocol.NewFrame(protocol.KindStalled, nil))
-		s.report(func(status *tunnel.LinkStatus) {
-			status.Err = fmt.Errorf("deliveries stay on the relay until they can be stored here: %w", err)
-		})
-		if !pause.Wait(s.conn.Done()) {
-			return
-		}
+		s.report(func(status *tunnel.LinkStatus) { status.Err = err })
+	}
+	if backoff.Retry(s.conn.Done(), func() error { return s.receiver.Keep(batch) }, report) {
+		s.conn.Post(protocol.NewFrame(protocol.KindKept, nil))
 	}
 }

@@ -35,3 +35,18 @@ func (b *Backoff) Wait(done <-chan struct{}) bool {
 		return true
 	}
 }
+
+// Retry tries until it works, and reports false if done closed first. report
+// gets each failure, and nil once a failure is over.
+func Retry(done <-chan struct{}, try func() error, report func(error)) bool {
+	var pause Backoff
+	for failed := false; ; failed = true {
+		err := try()
+		if err != nil || failed {
+			report(err)
+		}
+		if err == nil || !pause.Wait(done) {
+			return err == nil
+		}
+	}
+}
