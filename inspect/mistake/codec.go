@@ -26,17 +26,26 @@ func strictHex(text string) []byte { return unlessFailed(hex.DecodeString(text))
 
 // strictBase64 takes either alphabet, with or without padding.
 func strictBase64(text string) []byte {
-	return unlessFailed(base64.RawStdEncoding.DecodeString(toStandard.Replace(strings.TrimRight(text, "=\r\n"))))
+	if strings.ContainsAny(text, "\r\n") {
+		return nil
+	}
+	return unlessFailed(base64.RawStdEncoding.DecodeString(toStandard.Replace(strings.TrimRight(text, "="))))
 }
 
-// nodeBase64 is Buffer.from(text, "base64"): both alphabets, up to the first =.
+// nodeBase64 is Buffer.from(text, "base64"): it takes both alphabets and skips what is in neither.
 func nodeBase64(text string) []byte {
-	text, _, _ = strings.Cut(text, "=")
+	text, rest, _ := strings.Cut(text, "=")
+	if strings.Trim(rest, "=") != "" {
+		return nil
+	}
 	return droppingBase64(toStandard.Replace(text))
 }
 
 // droppingBase64 is Python's b64decode and PHP's base64_decode, which skip all that is not in the standard alphabet.
 func droppingBase64(text string) []byte {
+	if strings.ContainsFunc(text, invisible) || strings.ContainsAny(text, "\"'`“‘<\\,;") {
+		return nil // These are mistakes of their own, which skipping would hide.
+	}
 	text = strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '+' || r == '/' {
 			return r

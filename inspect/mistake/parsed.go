@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strconv"
+	"strings"
 
 	"whyhook/inspect/finding"
 	"whyhook/inspect/mistake/rewrite"
@@ -127,7 +128,7 @@ func notRawMistakes() []*Mistake {
 		constant(Rare, "System.Byte[]", "the bytes were turned into a string"),
 		constant(Rare, `""`, "an empty body was serialized"),
 		constant(Rare, "b''", "the body was already read"),
-		unwrap("base64", strictBase64), unwrap("hex", strictHex),
+		unwrap("base64", func(text string) []byte { return strictBase64(strings.NewReplacer("\r", "", "\n", "").Replace(text)) }), unwrap("hex", strictHex),
 		unwrap("Python b'…' form", rewrite.ReadPythonBytes),
 		unwrap("Python str() form", rewrite.ReadPythonValue),
 		changeJSON(code, Common, "body taken out of its JSON string", "", func(_ *Signing, doc *rewrite.JSON) []byte { return doc.Text() }).

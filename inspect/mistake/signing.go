@@ -119,3 +119,11 @@ func (p *parsedBody) form() rewrite.Form {
 	_, _ = p.json() // What is not JSON is read as a form.
 	return p.fields
 }
+
+// KeyID is equal for signings with the same key. It is as secret as the key.
+func (s Signing) KeyID() string {
+	if !s.HasKey() || s.Key.Public != nil {
+		return "text " + s.secret
+	}
+	return "key " + string(s.Key.Bytes)
+}

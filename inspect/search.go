@@ -1,0 +1,287 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"hash/maphash"
+	"slices"
+
+	"whyhook/inspect/finding"
+	"whyhook/inspect/mistake"
+	"whyhook/inspect/scheme"
+)
+
+// Work is counted in bytes hashed with SHA-256, so that a search finds the same on any machine, however busy.
+const (
+	baseBudget     = 160 << 20
+	budgetPerByte  = 640
+	maxBudget      = 800 << 20
+	tryCost        = 2 << 10
+	publicKeyCost  = 96 << 10
+	rewriteCost    = 5 // for each byte written
+	maxKeptBodies  = 64 << 20
+	everyPairBelow = 2 << 10 // in a smaller body, even two uncommon mistakes are cheap to pair with a rare one
+)
+
+// budget is shared by the searches for one request.
+type budget struct {
+	ctx      context.Context
+	left     int64
+	tries    int
+	cutShort bool
+	codes    []finding.Code // those that were tried
+}
+
+func newBudget(ctx context.Context, bodySize int) *budget {
+	return &budget{ctx: ctx, left: min(baseBudget+budgetPerByte*int64(bodySize), maxBudget)}
+}
+
+// spend reports whether the search may go on.
+func (b *budget) spend(work int) bool {
+	if b.left -= int64(work); b.left < 0 || b.ctx.Err() != nil {
+		b.cutShort, b.left = true, 0
+		return false
+	}
+	return true
+}
+
+func costOf(s mistake.Signing) int {
+	perByte := 1
+	switch {
+	case !s.Content.Has(scheme.PartBody):
+		perByte = 8 // The body is parsed for its fields.
+	case s.Algorithm.Hash != crypto.SHA256 && s.Algorithm.Hash != crypto.SHA1:
+		perByte = 3
+	}
+	if s.Algorithm.Asymmetric() {
+		return publicKeyCost + perByte*len(s.Body)
+	}
+	return tryCost + perByte*len(s.Body)
+}
+
+// start is a secret to search from.
+type start struct {
+	*held
+	keyOf mistake.KeyFunc
+}
+
+// explanation is a way of signing that reaches the goal.
+type explanation struct {
+	mistake.Signing
+	from *held
+}
+
+// variant is a signing with one mistake, kept to be paired with a second.
+type variant struct {
+	mistake.Signing
+	made *mistake.Mistake
+	odds mistake.Odds
+	body uint64
+}
+
+// search looks for the mistakes, alone or in pairs, under which a goal is reached.
+type search struct {
+	*budget
+	goal   goal
+	right  mistake.Signing
+	starts []start
+	steps  []*mistake.Mistake // the entries that leave the body alone
+	bodies []*mistake.Mistake
+
+	hashes  []*mistake.Mistake // nil, or another hash, for each that the digest's size allows
+	seed    maphash.Seed
+	seen    map[attempt]bool
+	singles []variant
+	kept    int
+	found   *explanation
+}
+
+// attempt identifies what is signed and how, so that nothing is hashed twice.
+type attempt struct {
+	key, url, content string
+	algorithm         scheme.Algorithm
+	body              uint64
+}
+
+func newSearch(b *budget, g goal, right mistake.Signing, starts []start, catalogue []*mistake.Mistake) *search {
+	s := &search{budget: b, goal: g, right: right, starts: starts, seed: maphash.MakeSeed(), seen: map[attempt]bool{}}
+	if g.possible(right.Algorithm) {
+		s.hashes = append(s.hashes, nil)
+	}
+	for _, m := range catalogue {
+		switch {
+		case !g.varies(m.Step):
+		case m.Step == mistake.Body:
+			s.bodies = append(s.bodies, m)
+		case m.Step == mistake.Algorithm && recomputableAs(right, m):
+			if other, _ := right.With(m); g.possible(other.Algorithm) {
+				s.hashes = append(s.hashes, m)
+			}
+		default:
+			s.steps = append(s.steps, m)
+		}
+	}
+	// A rewriting can give the same bytes as a smaller change, which is then the better explanation.
+	slices.SortStableFunc(s.bodies, func(a, b *mistake.Mistake) int { return cmp.Compare(bodyRank(a), bodyRank(b)) })
+	return s
+}
+
+// recomputableAs reports whether m only swaps the hash of a digest whose size then gives it away.
+func recomputableAs(right mistake.Signing, m *mistake.Mistake) bool {
+	other, ok := right.With(m)
+	return ok && other.Algorithm.Hash != right.Algorithm.Hash && !right.Algorithm.Asymmetric()
+}
+
+func bodyRank(m *mistake.Mistake) int {
+	if m.Code == finding.BodyWhitespace || m.Unwraps() {
+		return -1
+	}
+	return int(m.Odds)
+}
+
+// run returns nil if nothing within the budget reaches the goal.
+func (s *search) run() *explanation {
+	if len(s.hashes) == 0 {
+		return nil
+	}
+	if s.alone() {
+		s.inPairs()
+	}
+	return s.found
+}
+
+// alone tries each mistake by itself. Like every step of the search, it returns false once the search is over.
+func (s *search) alone() bool {
+	body := maphash.Bytes(s.seed, s.right.Body)
+	if !s.try(s.right, body) {
+		return false
+	}
+	for _, m := range s.steps {
+		before := len(s.seen)
+		if !s.try(s.right, body, m) {
+			return false
+		}
+		if len(s.seen) > before {
+			s.singles = append(s.singles, variant{s.right, m, m.Odds, body})
+		}
+	}
+	return s.rewrite(s.right, s.bodies, true)
+}
+
+// rewrite tries changes to the body, and then the guesses at what a serializer threw away.
+func (s *search) rewrite(from mistake.Signing, mistakes []*mistake.Mistake, keep bool) bool {
+	if len(mistakes) == 0 {
+		return true
+	}
+	if keep && slices.ContainsFunc(mistakes, (*mistake.Mistake).Unwraps) {
+		mistakes = slices.Concat(mistakes, from.Guesses())
+	}
+	kept := map[uint64]int{}
+	for _, m := range mistakes {
+		changed, ok := from.With(m)
+		if !ok {
+			if !s.spend(len(from.Body)) {
+				return false
+			}
+			continue
+		}
+		body := maphash.Bytes(s.seed, changed.Body)
+		if !s.spend(rewriteCost*len(changed.Body)) || !s.try(changed, body) {
+			return false
+		}
+		if at, repeated := kept[body]; repeated {
+			s.singles[at].odds = min(s.singles[at].odds, m.Odds)
+		} else if s.kept += len(changed.Body); keep && s.kept <= maxKeptBodies {
+			kept[body] = len(s.singles)
+			s.singles = append(s.singles, variant{changed, m, m.Odds, body})
+		} else if keep {
+			s.cutShort = true
+		}
+		// What lies under a wrapping is searched at once: the wrapping is plainly there.
+		if keep && m.Unwraps() && !s.rewrite(changed, s.bodies, false) {
+			return false
+		}
+	}
+	return true
+}
+
+// inPairs tries the pairs of likely mistakes first.
+func (s *search) inPairs() {
+	limit := mistake.Rare
+	if len(s.right.Body) < everyPairBelow {
+		limit++
+	}
+	for odds := mistake.Common; odds <= limit; odds++ {
+		for i, first := range s.singles {
+			if first.odds <= odds && !s.pair(i, odds-first.odds) {
+				return
+			}
+		}
+	}
+}
+
+// pair adds to one single each second mistake that has these odds.
+func (s *search) pair(i int, odds mistake.Odds) bool {
+	first := s.singles[i]
+	var made []*mistake.Mistake
+	if first.made.Step != mistake.Body {
+		made = append(made, first.made)
+	}
+	// A mistake in a secret or URL can hide another that did not apply by itself.
+	if step := first.made.Step; (step == mistake.Key || step == mistake.URL) && first.odds == mistake.Common {
+		for _, second := range s.steps {
+			if second.Step == step && second.Odds == odds && second != first.made && !s.try(first.Signing, first.body, first.made, second) {
+				return false
+			}
+		}
+	}
+	for _, second := range s.singles[:i] {
+		if second.odds == odds && second.made.Step != mistake.Body && second.made.Step != first.made.Step &&
+			!s.try(first.Signing, first.body, append(slices.Clip(made), second.made)...) {
+			return false
+		}
+	}
+	return true
+}
+
+// try makes the mistakes with each secret and each possible hash.
+func (s *search) try(base mistake.Signing, body uint64, mistakes ...*mistake.Mistake) bool {
+	for _, from := range s.starts {
+		for _, hash := range s.hashes {
+			made := mistakes
+			if hash != nil {
+				made = append([]*mistake.Mistake{hash}, mistakes...)
+			}
+			signing, ok := base.WithSecret(from.Value, from.keyOf).With(made...)
+			if !ok || !s.isNew(signing, body) || !signing.HasKey() {
+				continue
+			}
+			if !s.spend(costOf(signing)) {
+				return false
+			}
+			s.record(signing)
+			if signing, ok = s.goal.reached(signing); ok {
+				s.found = &explanation{signing, from.held}
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (s *search) isNew(signing mistake.Signing, body uint64) bool {
+	id := attempt{key: signing.KeyID(), url: signing.URL, content: signing.Content.String(), algorithm: signing.Algorithm, body: body}
+	repeated := s.seen[id]
+	s.seen[id] = true
+	return !repeated
+}
+
+func (b *budget) record(signing mistake.Signing) {
+	b.tries++
+	for _, m := range signing.Mistakes {
+		if !slices.Contains(b.codes, m.Code) {
+			b.codes = append(b.codes, m.Code)
+		}
+	}
+}
