@@ -128,7 +128,7 @@ func maskURL(address string) (string, []credential) {
 		authority, _, _ := strings.Cut(rest, "/")
 		if at := strings.LastIndexByte(authority, '@'); at >= 0 && !isMasked(rest[:at]) {
 			user, password, _ := strings.Cut(rest[:at], ":")
-			note("the URL's user and password", cmp.Or(password, user))
+			note("the user and password in the URL", cmp.Or(password, user))
 			base = scheme + "://" + stars + rest[at:]
 		}
 	}
