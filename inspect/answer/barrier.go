@@ -46,7 +46,7 @@ func (x Exchange) barrier(clue Clue) []finding.Finding {
 		f.Summary = "A CSRF check refused the delivery before your handler ran."
 		f.Fix = "Exempt the webhook route from CSRF protection: a provider has no token, and the signature does that job."
 	case finding.AuthRequired:
-		f.Summary, f.Fix = loginSummary, loginFix
+		f = LoginRequired(evidence)
 	case finding.HostRefused:
 		f.Summary = "Your app refuses requests for the host " + x.host() + "."
 		f.Fix = x.allowHost(clue)
@@ -65,10 +65,11 @@ func (x Exchange) barrier(clue Clue) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-const (
-	loginSummary = "A login check refused the delivery before your handler ran."
-	loginFix     = "Make the webhook route public: a provider cannot log in, and the signature is its credential."
-)
+// LoginRequired words the finding auth-required, given its evidence.
+func LoginRequired(evidence string) finding.Finding {
+	return likely(finding.AuthRequired, "A login check refused the delivery before your handler ran.", evidence,
+		"Make the webhook route public: a provider cannot log in, and the signature is its credential.")
+}
 
 func (x Exchange) barrierByStatus() finding.Code {
 	const laravelPageExpired = 419
@@ -115,7 +116,7 @@ func (x Exchange) redirect() []finding.Finding {
 	case dest == from && to.Scheme == "https":
 		f.Fix = "The app forces HTTPS. Turn that off in development, or make it trust X-Forwarded-Proto and run whyhook listen with --forwarded on."
 	case loginPage(to) && !loginPage(&url.URL{Path: from}):
-		return []finding.Finding{likely(finding.AuthRequired, loginSummary, evidence, loginFix), warning(f)}
+		return []finding.Finding{LoginRequired(evidence), warning(f)}
 	}
 	return []finding.Finding{f}
 }

@@ -16,17 +16,18 @@ type Clue struct {
 	Words    string         // the phrase, as listed
 	Codes    []finding.Code // what it points to, likeliest first
 	Mismatch bool           // the verifier ran and the digests differed
+	Loose    bool           // the words of a hand-written handler, which may use them for any failure
 
 	phrase phrase
 }
 
 // phrase is an entry of phrases.toml, which describes the fields.
 type phrase struct {
-	Words        []string
-	Codes        []finding.Code
-	Mismatch     bool
-	OrSender     bool `toml:"or_sender"`
-	Summary, Fix string
+	Words           []string
+	Codes           []finding.Code
+	Mismatch, Loose bool
+	OrSender        bool `toml:"or_sender"`
+	Summary, Fix    string
 }
 
 //go:embed phrases.toml
@@ -54,7 +55,7 @@ func ReadClue(resp *wire.Response) Clue {
 	for _, p := range phrases() {
 		for _, words := range p.Words {
 			if strings.Contains(said, strings.ToLower(words)) {
-				return Clue{Words: words, Codes: p.Codes, Mismatch: p.Mismatch, phrase: p}
+				return Clue{Words: words, Codes: p.Codes, Mismatch: p.Mismatch, Loose: p.Loose, phrase: p}
 			}
 		}
 	}

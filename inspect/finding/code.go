@@ -77,4 +77,11 @@ const (
 	DuplicatesProcessed Code = "duplicates-processed"
 	DedupRace           Code = "dedup-race"
 	SlowAck             Code = "slow-ack"
+	WrongStatus         Code = "wrong-status"
+)
+
+// The notes of an audit. They never bear a broken rule's code, so that a script cannot mistake one for it.
+const (
+	RuleKept     Code = "rule-kept"
+	RuleUntested Code = "rule-untested"
 )

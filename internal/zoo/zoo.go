@@ -7,9 +7,13 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
+	"whyhook/inspect"
 	"whyhook/inspect/finding"
+	"whyhook/inspect/scheme"
+	"whyhook/internal/secrets"
 )
 
 // Kind is what a handler does with genuine deliveries.
@@ -67,4 +71,26 @@ func readJSON[T any](t testing.TB, path string, into *T) {
 	if err != nil {
 		t.Fatalf("read %s: %v", path, err)
 	}
+}
+
+// Verifier holds a case's secret as configured, and those of sample.env as candidates.
+func (z *Zoo) Verifier(t testing.TB, c Case) *inspect.Verifier {
+	t.Helper()
+	held, err := secrets.Load(secrets.Sources{Values: []string{c.Secret}, EnvFiles: []string{filepath.Join(z.Dir, "sample.env")}}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	verifier, err := inspect.NewVerifier(inspect.Config{Schemes: scheme.Builtin(), Secrets: held, Provider: c.Provider})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return verifier
+}
+
+// Named reports whether the findings blame all that the case must be blamed for.
+func (c Case) Named(findings []finding.Finding) bool {
+	blamed := func(code finding.Code) bool {
+		return slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Code == code && f.Severity != finding.Note })
+	}
+	return slices.ContainsFunc(c.Or, blamed) || !slices.ContainsFunc(c.Codes, func(code finding.Code) bool { return !blamed(code) })
 }

@@ -1,0 +1,174 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"whyhook/inspect/finding"
+	"whyhook/inspect/internal/lab"
+	"whyhook/inspect/mistake"
+)
+
+// leastEvidence is the fewest requests that a proof rests on, so that a handler
+// which answers at random is unlikely to have agreed with all of them.
+const leastEvidence = 10
+
+// proof is an accepted request, repeated around its control.
+type proof struct{ probe, control trial }
+
+// prove repeats a hit beside its control, and shows that it is refused without
+// each one of the theory's mistakes. If the hit does not repeat, all hits are dropped.
+func (p *probe) prove(ctx context.Context) (findings []finding.Finding) {
+	rivals := map[*mistake.Mistake]trial{}
+	for _, m := range slices.Clone(p.theory) {
+		rival, accepted := trial{}, true
+		if s := p.witness(m); s != nil {
+			rival, accepted = p.try(ctx, s, p.theory.without(m))
+		}
+		if rivals[m] = rival; accepted {
+			if p.theory = p.theory.without(m); rival.Request != nil {
+				// It was refused before, or it would not have been blamed.
+				p.hits = append(p.hits, rival)
+				p.distrust()
+			}
+		}
+	}
+	proofs := map[*specimen]proof{}
+	for _, m := range slices.Concat(p.theory, theory{nil}) {
+		if m == nil && len(proofs) > 0 {
+			break
+		}
+		s := p.witness(m)
+		if _, done := proofs[s]; !done {
+			if proofs[s], done = p.repeat(ctx, s); !done && p.halt == "" {
+				p.distrust()
+				p.hits = nil
+				return nil
+			}
+		}
+		if p.proof = proofs[s]; m != nil {
+			findings = append(findings, p.blame(m, rivals[m], proofs[s]))
+		}
+	}
+	if p.halt != "" && p.doubt == "" {
+		p.doubt = "the probe stopped early: " + p.halt
+	}
+	return findings
+}
+
+// witness returns the latest accepted specimen that the mistake changes, or with nil, the latest of all.
+func (p *probe) witness(m *mistake.Mistake) *specimen {
+	for _, hit := range slices.Backward(p.hits) {
+		if m == nil || hit.signedBy(p.theory) && !hit.signedBy(p.theory.without(m)) {
+			return hit.specimen
+		}
+	}
+	return nil
+}
+
+// repeat sends a control and then the probe twice in a row, which no handler
+// that fails every so many requests can mimic.
+func (p *probe) repeat(ctx context.Context, s *specimen) (shown proof, ok bool) {
+	for _, hit := range p.hits {
+		if hit.specimen == s && hit.signedBy(p.theory) || s == nil {
+			shown.probe = hit
+		}
+	}
+	if s == nil {
+		return shown, false
+	}
+	for round := 0; round == 0 || len(p.theory) > 0 && p.sender.Sent() < leastEvidence; round++ {
+		refusal, control, ok := p.control(ctx, s, p.theory, shown.probe)
+		if shown.control = control; !ok || refusal.Covers(shown.probe.Shape) {
+			return shown, false
+		}
+		for again := 0; again == 0 || again == 1 && round == 0 && p.hitsByTheory() < 2; again++ {
+			probe, sent := p.send(ctx, s, p.theory, false)
+			if !sent || covered(s.refusals, probe.Shape) && (refusal.Covers(probe.Shape) || probe.Shape.Status != shown.probe.Shape.Status) {
+				return shown, false
+			}
+			if probe.Shape.Status/100 != shown.probe.Shape.Status/100 {
+				p.distrust()
+			}
+			shown.probe = probe
+		}
+	}
+	return shown, true
+}
+
+// hitsByTheory counts the hits that depend on some mistake of the theory.
+func (p *probe) hitsByTheory() (n int) {
+	for _, hit := range p.hits {
+		if len(p.theory) == 0 || !hit.signedBy(p.theory.without(p.theory[len(p.theory)-1])) {
+			n++
+		}
+	}
+	return n
+}
+
+// blame words one proven mistake.
+func (p *probe) blame(m *mistake.Mistake, rival trial, shown proof) finding.Finding {
+	f := m.Finding(finding.Handler, p.scheme.Name, p.Signer.Secret.Label())
+	f.Fix += p.confirmWith()
+	f.Experiments = lab.Experiments(results(rival, shown.probe, shown.control)...)
+	f.Evidence = "One harmless body, sent three ways, is accepted only when it is signed with this mistake."
+	if p.Recorded.Verdict == finding.Pass {
+		f.Evidence = "The signature was valid on arrival. " + f.Evidence
+	}
+	if shown.control.OK() {
+		f.Evidence += " Your handler also answers 2xx to what it drops, which hides this from the provider."
+	}
+	switch m.Step {
+	case mistake.Body:
+		f.Diff = finding.NewDiff("sent", shown.probe.Request.Body(), "verified", shown.probe.signed)
+		if vague := vagueSummaries[m.Code]; vague != "" && shown.probe.specimen != p.kit.canary {
+			f.Summary = vague
+			f.Evidence += " The closest known form is: " + m.Name + "."
+		}
+		if !p.changesDelivery(m) {
+			f.Evidence += " It leaves this delivery's own body as it is, and will refuse others."
+		}
+	case mistake.URL, mistake.Content:
+		f.Diff = p.contentDiff(m, shown.probe.specimen)
+	case mistake.Clock:
+		if p.ahead > 0 {
+			f.Summary = "Your handler takes a fresh timestamp for too old, and accepts one " + lab.Offset(p.ahead) + ": its clock is fast, or its window too narrow."
+		}
+		if p.ahead > 0 && p.ahead < time.Minute {
+			f.Fix = "Allow 5 minutes, in the unit that the comparison uses." + p.confirmWith()
+		}
+	}
+	return f
+}
+
+// vagueSummaries are for a rewriting that was shown on a simple body, where several give the same bytes.
+var vagueSummaries = map[finding.Code]string{
+	finding.BodyReserialized:  "Your handler checks the signature against JSON that it has parsed and written again, not against the bytes that were sent.",
+	finding.BodyFormReencoded: "Your handler checks the signature against a form that it has decoded and written again, not against what was sent.",
+}
+
+func (p *probe) changesDelivery(m *mistake.Mistake) bool {
+	signing, err := p.Signer.Draft(p.Delivery.Request, p.Delivery.URL, time.Now())
+	if err != nil {
+		return true
+	}
+	_, changes := signing.With(m)
+	return changes
+}
+
+func (p *probe) contentDiff(m *mistake.Mistake, s *specimen) *finding.Diff {
+	right, mistaken := s.signing, theory{m}.apply(s.signing)
+	if m.Step == mistake.URL {
+		return finding.NewDiff("signed by "+p.scheme.Name, []byte(right.URL), "verified", []byte(mistaken.URL))
+	}
+	return finding.NewDiff("signed by "+p.scheme.Name, right.Shown(), "verified", mistaken.Shown())
+}
+
+func (p *probe) confirmWith() string {
+	if p.DeliveryID == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\nConfirm with: whyhook replay %d --resign", p.DeliveryID)
+}

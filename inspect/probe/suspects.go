@@ -1,0 +1,238 @@
+package probe
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"whyhook/inspect"
+	"whyhook/inspect/answer"
+	"whyhook/inspect/finding"
+	"whyhook/inspect/mistake"
+	"whyhook/inspect/scheme"
+	"whyhook/tunnel/wire"
+)
+
+// suspect is a mistake with a rough chance of being the handler's. The chances
+// only order the search: no conclusion rests on them.
+type suspect struct {
+	*mistake.Mistake
+	chance float64
+}
+
+func byChance(a, b suspect) int { return cmp.Compare(b.chance, a.chance) }
+
+// usualChances is for the first mistake of each kind; later ones get less.
+var usualChances = map[finding.Code]float64{
+	finding.URLMismatch:       .6,
+	finding.SecretOther:       .2,
+	finding.SecretEncoding:    .2,
+	finding.BodyFormReencoded: .12,
+	finding.SecretPrefix:      .12,
+	finding.BodyNotRaw:        .11,
+	finding.DigestFormat:      .1,
+	finding.SecretWhitespace:  .09,
+	finding.SignedContent:     .08,
+	finding.SecretEmpty:       .07,
+	finding.TimestampUnit:     .07,
+	finding.SecretQuoted:      .06,
+	finding.BodyReserialized:  .06,
+	finding.SecretPadding:     .04,
+	finding.ClockSkew:         .04,
+	finding.DigestAlgorithm:   .03,
+	finding.BodyWhitespace:    .03,
+	finding.BodyCharset:       .03,
+	finding.BodyCompressed:    .01,
+}
+
+// suspects lists the mistakes that change how a specimen is signed, likeliest
+// first. Of several that give the same bytes, it keeps the likeliest.
+func (p *probe) suspects(s *specimen, clue answer.Clue) []suspect {
+	var all []suspect
+	seen := map[fingerprint]bool{s.fingerprint(nil): true}
+	ranks := map[finding.Code]float64{}
+	for _, candidate := range p.byOdds(slices.Concat(p.secretMistakes(), p.clockMistakes(), mistake.Catalogue(finding.Handler))) {
+		t := theory{candidate.Mistake}
+		// A plain hash of no secret has no control: a wrong key gives the same digest.
+		if id := s.fingerprint(t); !seen[id] && keyed(t.apply(s.signing)) {
+			seen[id] = true
+			ranks[candidate.Code]++
+			candidate.chance = math.Sqrt(candidate.chance) * p.chanceOf(candidate.Code, clue) / ranks[candidate.Code]
+			all = append(all, candidate)
+		}
+	}
+	slices.SortStableFunc(all, byChance)
+	return all
+}
+
+func keyed(s mistake.Signing) bool {
+	return s.HasKey() && (s.Algorithm.Kind != scheme.PlainHash || s.Content.Has(scheme.PartSecret))
+}
+
+// byOdds weighs mistakes by the catalogue's odds and the handler's language.
+func (p *probe) byOdds(mistakes []*mistake.Mistake) []suspect {
+	own := languages[answer.Stack(p.telltale)]
+	all := make([]suspect, len(mistakes))
+	for i, m := range mistakes {
+		all[i] = suspect{m, math.Pow(.2, float64(m.Odds))}
+		switch named := languageOf(m); {
+		case own == "" || named == "":
+		case named == own:
+			all[i].chance = min(1.5, all[i].chance*6)
+		default:
+			all[i].chance /= 30
+		}
+	}
+	slices.SortStableFunc(all, byChance)
+	return all
+}
+
+func (p *probe) chanceOf(code finding.Code, clue answer.Clue) float64 {
+	chance, secret := usualChances[code], p.Signer.Secret.Value
+	decoded := string(p.key.Bytes) != secret
+	if at := slices.Index(clue.Codes, code); at >= 0 {
+		return 8 / float64(at+1)
+	}
+	switch code {
+	case finding.SecretEncoding:
+		if !decoded {
+			chance /= 5
+		}
+	case finding.SecretPrefix:
+		if prefixOf(secret) == "" {
+			chance /= 20
+		}
+	case finding.SecretPadding:
+		if !strings.HasSuffix(secret, "=") {
+			chance /= 8
+		}
+	case finding.SecretOther:
+		if len(p.others) > 0 && kinship(p.Signer, p.others[0]) < sameProvider {
+			chance /= 4
+		}
+	case finding.DigestFormat, finding.DigestAlgorithm, finding.SignedContent, finding.TimestampUnit, finding.ClockSkew:
+		if clue.Mismatch && !clue.Loose { // An SDK gets these steps right.
+			chance /= 10
+		}
+	}
+	return chance
+}
+
+var languages = map[string]string{
+	"express": "JavaScript", "next": "JavaScript", "nest": "JavaScript", "fastify": "JavaScript", "hono": "JavaScript", "node": "JavaScript",
+	"django": "Python", "flask": "Python", "fastapi": "Python", "python": "Python",
+	"rails": "Ruby", "rack": "Ruby", "laravel": "PHP", "php": "PHP", "spring": "Java", "aspnet": ".NET",
+}
+
+// languageMarks are words in a mistake's name that tie it to one language.
+var languageMarks = [][]string{
+	{"JavaScript", "Node", "JSON.stringify", "[object ", "undefined", "qs.", "encodeURIComponent"},
+	{"Python", "None", "b''", "json.dumps", "Flask", "Django", "Werkzeug", "orjson"},
+	{"PHP", "json_encode", "text []", "text Array"},
+	{"Ruby", "Rails"},
+	{"Java", "Jackson", "Gson", "org.json"},
+	{".NET", "System.", "Newtonsoft"},
+	{"Go's"},
+}
+
+// languageOf returns "" for a mistake that names no language, or several.
+func languageOf(m *mistake.Mistake) (language string) {
+	if strings.Contains(m.Name, " or ") {
+		return ""
+	}
+	for _, marks := range languageMarks {
+		if slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(m.Name, mark) }) {
+			return marks[0]
+		}
+	}
+	return ""
+}
+
+// How close another secret is to the right one.
+const (
+	unrelated = iota
+	anySecret
+	sameProvider
+)
+
+func kinship(signer inspect.Signer, other inspect.Secret) int {
+	name, prefix := strings.ToUpper(other.Name), prefixOf(signer.Secret.Value)
+	switch {
+	case other.Configured, slices.Contains(signer.Scheme.Env, other.Name), strings.Contains(name, strings.ToUpper(signer.Scheme.Slug)),
+		prefix != "" && prefix == prefixOf(other.Value), name != "" && other.Name == signer.Secret.Name:
+		return sameProvider
+	case strings.Contains(name, "SECRET"), strings.Contains(name, "TOKEN"), strings.Contains(name, "KEY"):
+		return anySecret
+	}
+	return unrelated
+}
+
+// prefixOf returns a mark such as "whsec_", or "".
+func prefixOf(secret string) string {
+	const longest = 8
+	if at := strings.IndexByte(secret, '_'); at > 0 && at <= longest && strings.Trim(secret[:at], "abcdefghijklmnopqrstuvwxyz") == "" {
+		return secret[:at+1]
+	}
+	return ""
+}
+
+// likelySecrets returns the other secrets that are worth a request each.
+func likelySecrets(signer inspect.Signer) (likely []inspect.Secret) {
+	const most = 10
+	others := slices.Clone(signer.Others)
+	slices.SortStableFunc(others, func(a, b inspect.Secret) int { return kinship(signer, b) - kinship(signer, a) })
+	seen := map[string]bool{signer.Secret.Value: true}
+	for _, other := range others {
+		if !seen[other.Value] && len(likely) < most {
+			seen[other.Value] = true
+			likely = append(likely, other)
+		}
+	}
+	return likely
+}
+
+func (p *probe) secretMistakes() (all []*mistake.Mistake) {
+	for _, other := range p.others {
+		odds := mistake.Uncommon
+		if kinship(p.Signer, other) == sameProvider {
+			odds = mistake.Common
+		}
+		all = append(all, mistake.OtherSecret(other.Value, other.Label(), odds))
+	}
+	return all
+}
+
+// clockMistakes are the offsets of time zones and of drift. The handler's Date
+// header and this machine's zone are the best guesses.
+func (p *probe) clockMistakes() (all []*mistake.Mistake) {
+	if !p.scheme.SignsTime() {
+		return nil
+	}
+	_, east := time.Now().Zone()
+	offsets := []time.Duration{-time.Duration(east) * time.Second, time.Duration(east) * time.Second}
+	if len(p.log) > 0 {
+		if date, ok := dateOf(p.log[0].Response); ok && time.Until(date).Abs() > 2*time.Minute {
+			offsets = slices.Insert(offsets, 0, time.Until(date).Round(time.Minute))
+		}
+	}
+	for _, hours := range []float64{5, -1, 8, -2, 1, -9, -5.5, 4, -8, 7, 2, -5, 6, -3, 3, .15, -.15, 9, 5.5, -7, -4, -10, -6, .3, -.3, .5, -.5, 10, -11, -12, -13} {
+		offsets = append(offsets, time.Duration(hours*float64(time.Hour)).Round(time.Minute))
+	}
+	for _, offset := range offsets {
+		if offset != 0 {
+			all = append(all, mistake.ClockOff(offset))
+		}
+	}
+	return all
+}
+
+func dateOf(resp *wire.Response) (time.Time, bool) {
+	if resp == nil {
+		return time.Time{}, false
+	}
+	date, err := http.ParseTime(resp.Header.Get("Date"))
+	return date, err == nil
+}
