@@ -239,10 +239,18 @@ func (c *Claim) matchesExactly(st *Steps) (string, bool) {
 	if st.Algorithm.Asymmetric() {
 		return c.matchesPublic(st)
 	}
-	digest, err := st.Digest()
+	sum, err := st.Sum()
 	if err != nil {
 		return "", false
 	}
+	signature, ok := c.lists(st.Encoding.Encode(sum))
+	if !ok && c.rule.OrEncoding != "" && st.Encoding == c.rule.Encoding {
+		return c.lists(c.rule.OrEncoding.Encode(sum))
+	}
+	return signature, ok
+}
+
+func (c *Claim) lists(digest string) (string, bool) {
 	for _, signature := range c.Signatures {
 		if subtle.ConstantTimeCompare([]byte(signature), []byte(digest)) == 1 {
 			return signature, true

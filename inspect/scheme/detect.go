@@ -78,26 +78,37 @@ func (r *Registry) Detect(req *wire.Request) []Detection {
 		rest := slices.DeleteFunc(slices.Clone(r.index.headerless), func(p int) bool { return slices.Contains(positions, p) })
 		found = r.examine(req, rest, found)
 	}
-	if len(found) <= 1 {
+	if found = settle(req, found); len(found) <= 1 {
 		return found
 	}
 	return shortlist(found)
 }
 
+// examine keeps the schemes that the request's head names, or whose signature it has.
 func (r *Registry) examine(req *wire.Request, positions []int, found []Detection) []Detection {
 	for _, position := range positions {
 		s := r.schemes[position]
 		d := Detection{Scheme: s, position: position, rule: s.ruleIn(req)}
 		d.Signed = d.rule != nil && d.rule.When.holds(req)
-		for _, mark := range s.file.Detect {
-			// A body's shape tells signed requests apart, but is too little to go on alone.
-			d.Named = d.Named || (d.Signed || !mark[0].inBody()) && mark.holds(req)
-		}
-		if d.Signed && d.rule.Shared && !d.Named {
-			d.Signed, d.Generic = s.fits(req), true
-		}
+		d.Named = slices.ContainsFunc(s.file.Detect, func(mark condition) bool { return !mark[0].inBody() && mark.holds(req) })
+		d.Generic = d.Signed && d.rule.Shared && !d.Named
 		if d.Signed || d.Named {
 			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// settle looks closer where the head names no sender: at the shape of a signature
+// in a shared header, and then at the shape of the body.
+func settle(req *wire.Request, found []Detection) []Detection {
+	if slices.ContainsFunc(found, func(d Detection) bool { return d.Named && d.Signed }) {
+		return found
+	}
+	found = slices.DeleteFunc(found, func(d Detection) bool { return d.Generic && !d.Scheme.fits(req) })
+	for i, d := range found {
+		if d.Signed && d.Scheme.file.Detect.any(req) {
+			found[i].Named, found[i].Generic = true, false
 		}
 	}
 	return found
@@ -122,6 +133,9 @@ func (r *rule) fits(req *wire.Request) bool {
 	}
 	return slices.ContainsFunc(c.Signatures, func(signature string) bool {
 		sum, ok := r.Encoding.Decode(signature)
+		if !ok && r.OrEncoding != "" {
+			sum, ok = r.OrEncoding.Decode(signature)
+		}
 		return ok && len(sum) == r.Algorithm.Hash.Size()
 	})
 }
@@ -153,12 +167,11 @@ func shortlist(found []Detection) []Detection {
 	})
 	best, kept := found[0], found[:1]
 	for _, d := range found[1:] {
-		d.Twin = slices.ContainsFunc(kept, d.verifiesAs)
 		relative := d.Signed && best.Signed && d.Scheme.family == best.Scheme.family && d.rule.In == best.rule.In
 		// A user's own scheme for a built-in provider's header is meant to be tried.
 		own := d.Signed && !d.Generic && d.Scheme.file.Rank == 0
 		if d.strength() == best.strength() || relative || own {
-			d.Generic = d.Generic && best.Generic
+			d.Generic, d.Twin = d.Generic && best.Generic, slices.ContainsFunc(kept, d.verifiesAs)
 			kept = append(kept, d)
 		}
 	}

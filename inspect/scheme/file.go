@@ -51,23 +51,24 @@ type timeTable struct {
 }
 
 type signatureTable struct {
-	In        place     `toml:"in"`
-	Also      places    `toml:"also"`
-	When      condition `toml:"when"`
-	Use       use       `toml:"use"`
-	Shared    bool      `toml:"shared"`
-	Format    string    `toml:"format"`
-	Separator string    `toml:"separator"`
-	Spaces    bool      `toml:"spaces"`
-	Rotates   bool      `toml:"rotates"`
-	Timestamp places    `toml:"timestamp"`
-	ID        place     `toml:"id"`
-	Content   Content   `toml:"content"`
-	OrContent []Content `toml:"or_content"`
-	Algorithm Algorithm `toml:"algorithm"`
-	Encoding  Encoding  `toml:"encoding"`
-	Routine   string    `toml:"routine"`
-	JWT       *jwtTable `toml:"jwt"`
+	In         place     `toml:"in"`
+	Also       places    `toml:"also"`
+	When       condition `toml:"when"`
+	Use        use       `toml:"use"`
+	Shared     bool      `toml:"shared"`
+	Format     string    `toml:"format"`
+	Separator  string    `toml:"separator"`
+	Spaces     bool      `toml:"spaces"`
+	Rotates    bool      `toml:"rotates"`
+	Timestamp  places    `toml:"timestamp"`
+	ID         place     `toml:"id"`
+	Content    Content   `toml:"content"`
+	OrContent  []Content `toml:"or_content"`
+	Algorithm  Algorithm `toml:"algorithm"`
+	Encoding   Encoding  `toml:"encoding"`
+	OrEncoding Encoding  `toml:"or_encoding"`
+	Routine    string    `toml:"routine"`
+	JWT        *jwtTable `toml:"jwt"`
 }
 
 // use marks a signature that is sent beside the main one.

@@ -221,9 +221,6 @@ func draftPlivo(st *Steps) {
 		st.Content = append(st.Content, Part{Text: joint}, Part{Kind: PartForm})
 	}
 	st.Content = append(st.Content, Part{Text: "."}, Part{Kind: PartID})
-	if st.ID == "" && !st.Key.empty() {
-		st.ID = randomNumber()
-	}
 }
 
 func withSortedQuery(u address) string {

@@ -2,6 +2,7 @@ package scheme
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -175,7 +176,9 @@ func TestSamplesCarryTheirEvent(t *testing.T) {
 		if got := s.EventType(m.Request); !strings.HasPrefix(got, s.file.Samples[0].Event) || got == "" {
 			t.Errorf("the sample's event is %q", got)
 		}
-		if got := s.EventType(harmless.Request); !strings.Contains(got, HarmlessEvent) {
+		// Some envelopes need no type to be harmless: an empty batch, or a ping.
+		typed := s.file.Event[0].source == inHeader || strings.Contains(cmp.Or(s.file.Samples[0].Harmless, s.file.Samples[0].Body), "<event>")
+		if got := s.EventType(harmless.Request); strings.Contains(got, HarmlessEvent) != typed || got == s.EventType(m.Request) {
 			t.Errorf("the harmless event is %q", got)
 		}
 	})
