@@ -100,7 +100,7 @@ func (t *tx) addParts(d *Delivery, raw []byte) error {
 		id++
 	}
 	for set, list := range d.Findings {
-		if len(list) > 0 {
+		if len(list) > 0 || list != nil && FindingSet(set) == Later {
 			if err := t.setFindings(d.ID, FindingSet(set), list); err != nil {
 				return err
 			}

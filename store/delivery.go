@@ -65,12 +65,14 @@ type Delivery struct {
 
 // Detail holds what few deliveries need.
 type Detail struct {
+	URL         string        `json:"url,omitempty"`       // the public URL, where Origin and the target do not give it
 	Host        string        `json:"host,omitempty"`      // --host
 	Forwarded   bool          `json:"forwarded,omitempty"` // X-Forwarded-* are added
 	Resign      bool          `json:"resign,omitempty"`    // listen --resign
 	ClockOffset time.Duration `json:"clockOffset,omitempty"`
 	Masked      []string      `json:"masked,omitempty"`   // before it was imported
 	FromFile    bool          `json:"fromFile,omitempty"` // imported from hand-saved text
+	Undated     bool          `json:"undated,omitempty"`  // imported from a file that does not say when it arrived
 	Handshake   bool          `json:"handshake,omitempty"`
 }
 
@@ -140,6 +142,8 @@ type AttemptDetail struct {
 	Label     string       `json:"label,omitempty"` // what a probe tried
 	By        string       `json:"by,omitempty"`    // who asked for it
 	Reason    string       `json:"reason,omitempty"`
+	// ImportedPatches names the patches of an attempt that was made elsewhere.
+	ImportedPatches []string `json:"importedPatches,omitempty"`
 	// Cautions are what whyhook knew, before sending, that a verifier would object to.
 	Cautions []finding.Finding `json:"cautions,omitempty"`
 }

@@ -82,6 +82,7 @@ CREATE TABLE tallies (
     signature   TEXT NOT NULL,
     stale       INTEGER NOT NULL,
     state       TEXT NOT NULL,
+    deciding_attempt INTEGER NOT NULL, -- here 0 or 1, as is repeats
     status      INTEGER NOT NULL,
     repeats     INTEGER NOT NULL,
     conflict    INTEGER NOT NULL,

@@ -25,6 +25,7 @@ type Tally struct {
 	Verdict  finding.Verdict
 	Stale    bool
 	State    State
+	Tried    bool // an attempt decided the state
 	Status   int
 	Repeats  bool
 	Conflict bool
@@ -35,7 +36,7 @@ type Tally struct {
 const (
 	roundedLatency = `CASE WHEN latency < 10000 THEN (latency + 99) / 100 * 100
 		ELSE CAST(round(latency / pow(10, floor(log10(latency)) - 1)) * pow(10, floor(log10(latency)) - 1) AS INTEGER) END`
-	tallyTraits = "provider, signature, stale, state, status, repeats != 0, conflict"
+	tallyTraits = "provider, signature, stale, state, deciding_attempt != 0, status, repeats != 0, conflict"
 )
 
 type block struct {
@@ -97,10 +98,10 @@ func (s *Store) aggregate(ctx context.Context, f Filter, ofTallies, ofDeliveries
 // tallies. The filter's Search and ids do not apply.
 func (s *Store) Tallies(ctx context.Context, f Filter) (tallies []Tally, err error) {
 	f.BeforeID, f.AfterID = 0, 0
-	err = s.aggregate(ctx, f, tallyTraits+", latency, sum(count)", tallyTraits+", "+roundedLatency+", count(*)", " GROUP BY 1, 2, 3, 4, 5, 6, 7, 8",
+	err = s.aggregate(ctx, f, tallyTraits+", latency, sum(count)", tallyTraits+", "+roundedLatency+", count(*)", " GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9",
 		func(rows *sql.Rows) error {
 			var t Tally
-			err := rows.Scan(&t.Provider, &t.Verdict, &t.Stale, &t.State, &t.Status, &t.Repeats, &t.Conflict, &t.Latency, &t.Count)
+			err := rows.Scan(&t.Provider, &t.Verdict, &t.Stale, &t.State, &t.Tried, &t.Status, &t.Repeats, &t.Conflict, &t.Latency, &t.Count)
 			t.Latency *= time.Microsecond
 			tallies = append(tallies, t)
 			return err
@@ -144,8 +145,8 @@ func (t *tx) seal(block int64) error {
 	if err := t.exec("DELETE FROM tallies WHERE block = ?", block); err != nil {
 		return err
 	}
-	err := t.exec(`INSERT INTO tallies SELECT ?, provider, event_type, endpoint_id, signature, stale, state, status, repeats != 0, conflict,
-		`+roundedLatency+`, count(*) FROM deliveries WHERE id BETWEEN ? AND ? GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11`, block, low, high)
+	err := t.exec(`INSERT INTO tallies SELECT ?, provider, event_type, endpoint_id, signature, stale, state, deciding_attempt != 0, status, repeats != 0, conflict,
+		`+roundedLatency+`, count(*) FROM deliveries WHERE id BETWEEN ? AND ? GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12`, block, low, high)
 	if err != nil {
 		return err
 	}

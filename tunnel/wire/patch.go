@@ -80,12 +80,9 @@ func (r *Request) With(patches ...Patch) (*Request, error) {
 	if len(patches) == 0 {
 		return r, nil
 	}
-	lines, rest := r.split()
-	for _, patch := range patches {
-		var err error
-		if lines, rest, err = patch.apply(lines, rest); err != nil {
-			return nil, err
-		}
+	lines, rest, err := r.patched(patches)
+	if err != nil {
+		return nil, err
 	}
 	patched, err := ParseRequest(join(lines, rest))
 	if err != nil {
@@ -93,6 +90,25 @@ func (r *Request) With(patches ...Patch) (*Request, error) {
 	}
 	patched.patches = slices.Concat(r.patches, patches)
 	return patched, nil
+}
+
+// HeadWith is With for the head alone: the result has no body, and r need not have one.
+func (r *Request) HeadWith(patches ...Patch) (*Request, error) {
+	lines, _, err := r.patched(patches)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRequestHead(join(lines, nil))
+}
+
+func (r *Request) patched(patches []Patch) (lines []string, rest []byte, err error) {
+	lines, rest = r.split()
+	for _, patch := range patches {
+		if lines, rest, err = patch.apply(lines, rest); err != nil {
+			return nil, nil, err
+		}
+	}
+	return lines, rest, nil
 }
 
 // split returns the head's lines, and the bytes that follow the head.
