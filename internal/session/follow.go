@@ -1,0 +1,93 @@
+package session
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"whyhook/inspect/finding"
+)
+
+// tick is how often a long-running session looks for changes.
+const tick = 100 * time.Millisecond
+
+// Follow keeps a long-running view current until ctx ends: it signals
+// subscribers, and judges the record again when the secrets change. A listener
+// does this by itself.
+func (s *Session) Follow(ctx context.Context) { s.follow(ctx, func(bool) {}) }
+
+// follow calls each on every tick, and says whether the record has changed.
+func (s *Session) follow(ctx context.Context, each func(changed bool)) {
+	var background sync.WaitGroup
+	defer background.Wait()
+	rejudge := func(f Filter, limit int) context.CancelFunc {
+		ctx, cancel := context.WithCancel(ctx)
+		background.Go(func() { s.report(ctx, "judge the record again", s.rejudge(ctx, f, limit)) })
+		return cancel
+	}
+	generation := s.current().generation
+	// A secret may have been added since these were recorded.
+	stopJudging := rejudge(Filter{Verdict: finding.Unchecked}, 200)
+	defer func() { stopJudging() }()
+	background.Go(func() { s.tidy(ctx) })
+
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for seen := int64(-1); ; {
+		if now := s.current().generation; now != generation {
+			stopJudging()
+			generation, stopJudging = now, rejudge(Filter{}, 0)
+		}
+		version, err := s.record.Version()
+		s.report(ctx, "read the record", err)
+		each(version != seen)
+		if version != seen {
+			s.board.signal()
+		}
+		seen = version
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// tidy keeps reads fast, except during a flood, which has better use for the time.
+func (s *Session) tidy(ctx context.Context) {
+	const floodPerSecond = 3000
+	for last, tidied := int64(0), int64(-1); ctx.Err() == nil; sleep(ctx, time.Second) {
+		newest, _ := s.ResolveID(ctx, "last")
+		version, _ := s.record.Version()
+		flood := last != 0 && newest-last > floodPerSecond
+		if last = newest; flood || version == tidied {
+			continue
+		}
+		more, err := true, error(nil)
+		for began := time.Now(); more && err == nil && time.Since(began) < time.Second/2; {
+			more, err = s.record.Tidy(ctx)
+		}
+		if s.report(ctx, "index the record", err); !more {
+			tidied = version
+		}
+	}
+}
+
+// report tells the user of a failure in the background, unless the session is ending.
+func (s *Session) report(ctx context.Context, job string, err error) {
+	if err != nil && ctx.Err() == nil {
+		s.notify("could not %s: %v", job, err)
+	}
+}
+
+// sleep reports whether the whole time passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}
