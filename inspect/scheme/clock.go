@@ -24,10 +24,7 @@ const (
 	leastMilliseconds = 1e11
 )
 
-// UnmarshalText reads the name that scheme files use.
-func (u *Unit) UnmarshalText(name []byte) error {
-	return oneOf(u, "unit", name, Seconds, Milliseconds, RFC3339, rfc3339Milli, zoneless, eitherUnix)
-}
+var units = []Unit{Seconds, Milliseconds, RFC3339, rfc3339Milli, zoneless, eitherUnix}
 
 // Format writes a timestamp.
 func (u Unit) Format(at time.Time) string {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/net/http/httpguts"
 
 	"whyhook/tunnel/wire"
 )
@@ -28,11 +29,22 @@ const (
 // sample is a small delivery in the provider's own envelope. Its texts may hold
 // <event>, <id>, <uuid>, <number>, <unix>, <millis> and <time>.
 type sample struct {
-	Event    string   `toml:"event"`
-	For      string   `toml:"for"` // the prefix of the events that this envelope carries
-	Headers  []string `toml:"headers"`
-	Body     string   `toml:"body"`
-	Harmless string   `toml:"harmless"` // the smallest body; by default, Body
+	Event    string       `toml:"event"`
+	For      string       `toml:"for"` // the prefix of the events that this envelope carries
+	Headers  []headerLine `toml:"headers"`
+	Body     string       `toml:"body"`
+	Harmless string       `toml:"harmless"` // the smallest body; by default, Body
+}
+
+type headerLine struct{ name, value string }
+
+func (h *headerLine) UnmarshalText(line []byte) error {
+	name, value, ok := strings.Cut(string(line), ":")
+	if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		return fmt.Errorf(`%q is not a header line such as "User-Agent: Acme/1.0"`, line)
+	}
+	*h = headerLine{name, strings.TrimSpace(value)}
+	return nil
 }
 
 func (sm sample) isForm() bool { return !startsJSON([]byte(sm.Body)) }
@@ -91,8 +103,7 @@ func (s *Scheme) Compose(publicURL, event string, body []byte) (*wire.Request, e
 	}
 	header := wire.Header{{Name: "Host", Value: to.Host}}
 	for _, line := range sm.Headers {
-		name, value, _ := strings.Cut(line, ":")
-		header = append(header, wire.Field{Name: name, Value: fill(strings.TrimSpace(value), event)})
+		header = append(header, wire.Field{Name: line.name, Value: fill(line.value, event)})
 	}
 	if !header.Has("Content-Type") {
 		contentType := jsonType

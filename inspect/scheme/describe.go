@@ -79,7 +79,7 @@ func (s *Scheme) describeClock() string {
 	}
 	text := string(s.Clock.Unit) + tagged(", in ", r.Timestamp.words())
 	switch {
-	case r.JWT != nil && r.JWT.Lifetime > 0:
+	case r.JWT != nil && r.JWT.Lifetime.Duration > 0:
 		return "between the token's nbf and exp"
 	case s.Clock.Window == 0:
 		return text + "; its age is not checked"

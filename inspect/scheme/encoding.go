@@ -3,8 +3,6 @@ package scheme
 import (
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -68,16 +66,4 @@ func (e Encoding) Decode(text string) ([]byte, bool) {
 		sum, err = hex.AppendDecode(nil, sum)
 	}
 	return sum, err == nil && e.Encode(sum) == text
-}
-
-// UnmarshalText reads the name that scheme files use.
-func (e *Encoding) UnmarshalText(name []byte) error {
-	return oneOf(e, "encoding", name, Encodings...)
-}
-
-func oneOf[T ~string](to *T, what string, name []byte, known ...T) error {
-	if *to = T(name); !slices.Contains(known, *to) {
-		return fmt.Errorf("unknown %s %q: use one of %v", what, name, known)
-	}
-	return nil
 }

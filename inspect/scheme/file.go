@@ -79,16 +79,15 @@ const (
 	useCopy   use = "copy"   // never verified
 )
 
-func (u *use) UnmarshalText(name []byte) error { return oneOf(u, "use", name, useLegacy, useCopy) }
-
-type duration time.Duration
+// duration is a struct because the decoder would take a bare number for an integer type.
+type duration struct{ time.Duration }
 
 func (d *duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
 	if err != nil || parsed < 0 {
 		return fmt.Errorf(`%q is not a length of time such as "30s" or "5m"`, text)
 	}
-	*d = duration(parsed)
+	d.Duration = parsed
 	return nil
 }
 
@@ -124,6 +123,9 @@ func (s *Scheme) build(find func(slug string) (*Scheme, error)) *fault {
 	if f.Slug == "" || strings.Trim(f.Slug, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
 		return &fault{key: "slug", cause: fmt.Errorf("slug %q may hold only a-z, 0-9, - and _", f.Slug)}
 	}
+	if bad := f.checkNames(); bad != nil {
+		return bad
+	}
 	s.family = f.Slug
 	if f.Like != "" {
 		parent, err := find(f.Like)
@@ -137,7 +139,7 @@ func (s *Scheme) build(find func(slug string) (*Scheme, error)) *fault {
 	s.Env, s.SecretAt, s.Harm = f.Env, f.SecretAt, f.Harm
 	s.Clock.Unit = Seconds
 	if f.Time != nil {
-		s.Clock = Clock{cmp.Or(f.Time.Unit, Seconds), time.Duration(f.Time.Window), f.Time.PastOnly}
+		s.Clock = Clock{cmp.Or(f.Time.Unit, Seconds), f.Time.Window.Duration, f.Time.PastOnly}
 	}
 	if len(f.Signatures) == 0 {
 		return &fault{cause: errors.New(`there is no [[signature]] table, and no like = "provider" to take one from`)}
@@ -151,6 +153,9 @@ func (s *Scheme) build(find func(slug string) (*Scheme, error)) *fault {
 	}
 	if s.rules[0].Use != "" {
 		return &fault{signature: 1, key: "use", cause: errors.New("the first signature is the main one, and takes no use")}
+	}
+	if s.Clock.Window > 0 && !slices.ContainsFunc(s.rules, (*rule).hasTime) {
+		return &fault{key: "time", cause: errors.New(`a window needs a timestamp: put {timestamp} in format, or add timestamp = ["header.NAME"]`)}
 	}
 	s.KeyRules = slices.Clone(f.Keys)
 	if len(s.KeyRules) == 0 {
@@ -206,6 +211,10 @@ func (r *rule) build() (key string, err error) {
 	return r.check()
 }
 
+func (r *rule) hasTime() bool {
+	return len(r.Timestamp) > 0 || r.layout.has(slotTimestamp) || r.covers(PartTimestamp) && !r.Content.Has(PartTimestamp)
+}
+
 func (r *rule) check() (key string, err error) {
 	unwritable := func(p place) bool { return p.source >= inMethod }
 	switch {
@@ -215,7 +224,7 @@ func (r *rule) check() (key string, err error) {
 		return "timestamp", errors.New("a timestamp or an id is in a header, a field or a query parameter")
 	case len(r.Also) > 0 && slices.ContainsFunc(append(places{r.In}, r.Also...), func(p place) bool { return p.source != inHeader }):
 		return "also", errors.New("also lists further headers, for a signature that is in a header")
-	case r.Content.Has(PartTimestamp) && len(r.Timestamp) == 0 && !r.layout.has(slotTimestamp):
+	case r.Content.Has(PartTimestamp) && !r.hasTime():
 		return "content", errors.New(`content holds {timestamp}: put {timestamp} in format, or add timestamp = ["header.NAME"]`)
 	case r.Content.Has(PartID) && r.ID.source == nowhere && !r.layout.has(slotID):
 		return "content", errors.New(`content holds {id}: put {id} in format, or add id = "header.NAME"`)
@@ -225,6 +234,9 @@ func (r *rule) check() (key string, err error) {
 		return "algorithm", fmt.Errorf("a JWT cannot be signed with %s", r.Algorithm)
 	}
 	for _, content := range append([]Content{r.Content}, r.OrContent...) {
+		if content != nil && !slices.ContainsFunc(content, func(part Part) bool { return part.Kind != PartText }) {
+			return "content", errors.New(`content signs nothing of the request: write its parts in braces, such as "{body}"`)
+		}
 		if r.Algorithm.Kind == PlainHash && !content.Has(PartSecret) {
 			return "algorithm", errors.New("anyone can compute a plain hash: put {secret} in content, or use hmac-" + r.Algorithm.fileName())
 		}

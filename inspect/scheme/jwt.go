@@ -47,7 +47,7 @@ func jwtCovers(r *rule, kind PartKind) bool {
 	case PartURL:
 		return r.JWT.URLClaim != "" || r.JWT.URLHashClaim != ""
 	}
-	return kind == PartTimestamp && (r.JWT.Lifetime > 0 || r.scheme.Clock.Window > 0)
+	return kind == PartTimestamp && (r.JWT.Lifetime.Duration > 0 || r.scheme.Clock.Window > 0)
 }
 
 // splitJWT returns a token's header and claims as JSON.
@@ -145,9 +145,9 @@ func sealJWT(st *Steps) error {
 	}
 	delete(claims, "nbf")
 	delete(claims, "exp")
-	if claims["iat"] = strconv.AppendInt(nil, issued, 10); t.Lifetime > 0 {
+	if claims["iat"] = strconv.AppendInt(nil, issued, 10); t.Lifetime.Duration > 0 {
 		claims["nbf"] = claims["iat"]
-		claims["exp"] = strconv.AppendInt(nil, issued+int64(time.Duration(t.Lifetime).Seconds()), 10)
+		claims["exp"] = strconv.AppendInt(nil, issued+int64(t.Lifetime.Seconds()), 10)
 	}
 	var pieces []string
 	for _, object := range []map[string]json.RawMessage{header, claims} {

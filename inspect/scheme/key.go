@@ -45,10 +45,7 @@ const (
 	keySHA1      Decoding = "sha1"
 )
 
-// UnmarshalText reads the name that scheme files use.
-func (d *Decoding) UnmarshalText(name []byte) error {
-	return oneOf(d, "decoding", name, KeyText, KeyBase64, KeyBase64URL, KeyHex, KeyPublic, keyNFKD, keyHTML, keySHA1)
-}
+var decodings = []Decoding{KeyText, KeyBase64, KeyBase64URL, KeyHex, KeyPublic, keyNFKD, keyHTML, keySHA1}
 
 // KeyRule is one way from a secret to a key.
 type KeyRule struct {

@@ -124,8 +124,10 @@ func (l *layout) salvage(value string, c *Claim) *Problem {
 		problem.Cause = fmt.Sprintf("has a space beside a %q, which the provider's verifier does not allow", l.separator)
 		return problem
 	}
+	if found := timestampPattern().FindString(digestPattern().ReplaceAllString(value, "")); found != "" && l.has(slotTimestamp) {
+		c.Timestamp = found
+	}
 	if needsTime {
-		c.Timestamp = timestampPattern().FindString(digestPattern().ReplaceAllString(value, ""))
 		at := slices.IndexFunc(l.fields, func(f field) bool { return f.slot == slotTimestamp })
 		problem.Cause = "has no " + l.fields[at].prefix + "<timestamp> field"
 	}

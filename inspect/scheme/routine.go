@@ -139,7 +139,16 @@ func adyenItem(st Steps, item int) (Steps, place) {
 	return st, move(st.rule.In)
 }
 
-func countAdyenItems(body []byte) int { return int(gjson.GetBytes(body, adyenItems+".#").Int()) }
+func countAdyenItems(body []byte) int {
+	items, count := gjson.GetBytes(body, adyenItems), 0
+	if items.IsArray() {
+		items.ForEach(func(_, _ gjson.Result) bool {
+			count++
+			return count <= maxAdyenItems
+		})
+	}
+	return count
+}
 
 func readAdyen(c *Claim) {
 	count := countAdyenItems(c.Body)
@@ -147,10 +156,13 @@ func readAdyen(c *Claim) {
 		c.malformed(fmt.Sprintf("is in a batch of more than %d items", maxAdyenItems))
 		return
 	}
-	for item := 1; item < count; item++ {
-		st, at := adyenItem(c.Steps, item)
-		signature, _ := at.read(c.Request, c.Body)
-		c.companions = append(c.companions, Claim{Steps: st, Signatures: []string{signature}})
+	if count < 2 {
+		return
+	}
+	withinItem := strings.TrimPrefix(c.rule.In.name, adyenItems+".0.")
+	for i, item := range gjson.GetBytes(c.Body, adyenItems).Array()[1:] {
+		st, _ := adyenItem(c.Steps, i+1)
+		c.companions = append(c.companions, Claim{Steps: st, Signatures: []string{item.Get(withinItem).Str}})
 	}
 }
 
@@ -189,7 +201,7 @@ const contentfulSignedHeaders = "X-Contentful-Signed-Headers"
 func draftContentful(st *Steps) {
 	u := splitURL(st.URL)
 	path := escapeExcept(u.rootedPath()+tagged("?", escapeExcept(u.query, "!'()*")), "!'()*;/?:@&=+$,#")
-	names := strings.Split(strings.ToLower(st.Request.Header.Get(contentfulSignedHeaders)), ",")
+	names := strings.SplitN(strings.ToLower(st.Request.Header.Get(contentfulSignedHeaders)), ",", maxComponents)
 	slices.Sort(names)
 	var lines []string
 	for _, name := range slices.Compact(names) {

@@ -47,7 +47,7 @@ type rule struct {
 func (s *Scheme) TOML() string { return s.source }
 
 // Timeout is how long the provider waits for an answer, or 0 if that is not known.
-func (s *Scheme) Timeout() time.Duration { return time.Duration(s.file.Timeout) }
+func (s *Scheme) Timeout() time.Duration { return s.file.Timeout.Duration }
 
 // TestsWithBadSignatures reports whether the provider sends wrong signatures on purpose.
 func (s *Scheme) TestsWithBadSignatures() bool { return s.file.TestsWithBadSignatures }
