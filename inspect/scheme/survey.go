@@ -89,7 +89,7 @@ func survey(req *wire.Request) *sighting {
 	slices.SortStableFunc(seen.ids, func(a, b *value) int { return cmp.Compare(idLikeness(b), idLikeness(a)) })
 	seen.times, seen.ids = seen.times[:min(len(seen.times), maxTimes)], seen.ids[:min(len(seen.ids), maxIDs)]
 	var tags []string
-	for _, tag := range append(seen.tags, "v1", "v0", "v2") {
+	for _, tag := range append(seen.tags, "v1", "v0", "v2", "v3") {
 		if !slices.Contains(tags, tag) && len(tags) < maxTags {
 			tags = append(tags, tag)
 		}
