@@ -60,10 +60,11 @@ func (r Route) requestTarget(req *wire.Request) (target, why string) {
 
 // withQuery adds a delivery's "?query" to a target's path, which may have one of its own.
 func withQuery(path, query string) string {
+	bare, own, _ := strings.Cut(path, "?")
 	switch {
-	case !strings.Contains(path, "?"):
-		return path + query
-	case len(query) <= 1 || strings.HasSuffix(path, query):
+	case own == "" || strings.HasPrefix(query+"&", "?"+own+"&"): // The request may have been made for this target.
+		return bare + query
+	case len(query) <= len("?"):
 		return path
 	}
 	return path + "&" + query[1:]

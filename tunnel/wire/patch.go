@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,6 +81,9 @@ func (r *Request) With(patches ...Patch) (*Request, error) {
 	if len(patches) == 0 {
 		return r, nil
 	}
+	if len(patches) == 1 && patches[0].Op == OpTarget {
+		return r.withTarget(patches[0])
+	}
 	lines, rest, err := r.patched(patches)
 	if err != nil {
 		return nil, err
@@ -90,6 +94,24 @@ func (r *Request) With(patches ...Patch) (*Request, error) {
 	}
 	patched.patches = slices.Concat(r.patches, patches)
 	return patched, nil
+}
+
+// withTarget parses nothing again. Every delivery through a relay that routes by path comes this way.
+func (r *Request) withTarget(patch Patch) (*Request, error) {
+	patched := *r
+	patched.Target, patched.patches = string(patch.Value), append(slices.Clip(r.patches), patch)
+	if err := checkRequestLine(r.Method, patched.Target); err != nil {
+		return nil, err
+	}
+	if patched.headLen += len(patched.Target) - len(r.Target); patched.headLen > MaxHead {
+		return nil, ErrHeadTooLarge
+	}
+	start := len(r.Method) + len(" ")
+	patched.raw = bytes.Join([][]byte{r.raw[:start], patch.Value, r.raw[start+len(r.Target):]}, nil)
+	if !r.Chunked() {
+		patched.body = patched.raw[patched.headLen:]
+	}
+	return &patched, nil
 }
 
 // HeadWith is With for the head alone: the result has no body, and r need not have one.
@@ -165,5 +187,5 @@ func removeField(lines []string, name string) []string {
 }
 
 func join(lines []string, rest []byte) []byte {
-	return slices.Concat([]byte(strings.Join(lines, "\r\n")+"\r\n\r\n"), rest)
+	return bytes.Join([][]byte{[]byte(strings.Join(lines, "\r\n")), rest}, []byte("\r\n\r\n"))
 }

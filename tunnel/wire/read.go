@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -144,6 +145,9 @@ func (m *message) readBody(from *bufio.Reader, reserve Reserve) error {
 		if rest, err = io.ReadAll(io.LimitReader(from, MaxBody+1)); len(rest) > MaxBody {
 			return ErrBodyTooLarge
 		}
+		if isReset(err) { // A server that answers without reading the request ends its answer so.
+			err = nil
+		}
 		c.raw = append(c.raw, rest...)
 		m.body = c.raw[m.headLen:]
 	default:
@@ -231,6 +235,11 @@ func cutHead(raw []byte) ([]byte, error) {
 		return nil, ErrHeadTooLarge
 	}
 	return nil, malformed("no blank line ends the headers")
+}
+
+func isReset(err error) bool {
+	_, ok := errors.AsType[*os.SyscallError](err)
+	return ok
 }
 
 func cutShort(err error) error {
