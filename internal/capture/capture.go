@@ -29,6 +29,7 @@ const (
 var (
 	errTooLarge = errors.New("the file is over the limit of 256 MiB")
 	errTooMany  = errors.New("the file is over the limit of 100,000 requests")
+	errOnlyCR   = errors.New("lines end in CR alone; save the file with LF or CR LF")
 )
 
 // Item is one request in a file.

@@ -111,14 +111,14 @@ type curlCall struct {
 	draft
 	stdin             []byte
 	urls, data, query []string
-	implied           []string // headers that --header overrides
-	suppressed        []string
+	implied           []string        // headers that --header overrides
+	settled           map[string]bool // the headers, in lower case, that are given or switched off
 	inQuery, head     bool
 	requestTarget     string
 }
 
 func (c command) request() (Item, error) {
-	call := curlCall{draft: draft{Item: c.item}, stdin: c.stdin}
+	call := curlCall{draft: draft{Item: c.item}, stdin: c.stdin, settled: make(map[string]bool)}
 	if err := eachOption(c.args, call.take); err != nil {
 		return Item{}, err
 	}
@@ -179,11 +179,11 @@ func basicAuth(userinfo string) string {
 
 func (c *curlCall) takeHeader(line string) error {
 	name, value, hasColon := strings.Cut(line, ":")
+	c.settled[strings.ToLower(strings.Trim(name, " ;"))] = true
 	switch {
 	case strings.HasPrefix(line, "@"):
 		return readsFile("header", line)
 	case hasColon && strings.TrimSpace(value) == "":
-		c.suppressed = append(c.suppressed, name)
 		return nil
 	case !hasColon && strings.HasSuffix(line, ";"):
 		line = strings.TrimSuffix(line, ";") + ":"
@@ -258,7 +258,8 @@ func (c *curlCall) request() (Item, error) {
 		c.implied = append(c.implied, "Content-Type: application/x-www-form-urlencoded")
 	}
 	for _, line := range c.implied {
-		if name, _, _ := strings.Cut(line, ":"); !c.has(name) && !named(c.suppressed...)(line) {
+		if name, _, _ := strings.Cut(line, ":"); !c.settled[strings.ToLower(name)] {
+			c.settled[strings.ToLower(name)] = true
 			if err := c.addLine(line); err != nil {
 				return Item{}, err
 			}

@@ -165,20 +165,21 @@ func (d *draft) withSavedBody(body []byte) (Item, error) {
 	if stated < 0 || stated == len(body) || len(body) > wire.MaxRaw {
 		return d.withBody(body)
 	}
-	for _, lineEnds := range []struct {
+	for _, repair := range []struct {
 		convert func([]byte) []byte
 		note    string
 	}{
 		{bytes.Clone, ""},
 		{toLF, "The body's line ends were saved as CR LF. Content-Length shows that they were LF, so they were changed back."},
 		{toCRLF, "The body's line ends were saved as LF. Content-Length shows that they were CR LF, so they were changed back."},
+		{withoutTrailingSpaces, "Spaces at the ends of the body's lines were dropped: Content-Length shows that they are not part of it."},
 	} {
-		converted := lineEnds.convert(body)
+		converted := repair.convert(body)
 		if !endsAt(converted, stated) {
 			continue
 		}
-		if d.Hand = false; lineEnds.note != "" {
-			d.Notes = append(d.Notes, lineEnds.note)
+		if d.Hand = false; repair.note != "" {
+			d.Notes = append(d.Notes, repair.note)
 		}
 		if len(converted) > stated {
 			d.Notes = append(d.Notes, finalNewlineNote)
@@ -195,6 +196,15 @@ func (d *draft) withSavedBody(body []byte) (Item, error) {
 		d.note("Content-Length says %d, but the body has %d bytes. The body was kept and the header corrected.", stated, len(body))
 	}
 	return d.withBody(body)
+}
+
+func withoutTrailingSpaces(body []byte) []byte {
+	var trimmed []byte
+	for line := range bytes.Lines(body) {
+		content := bytes.TrimRight(line, "\r\n")
+		trimmed = append(append(trimmed, bytes.TrimRight(content, " \t")...), line[len(content):]...)
+	}
+	return trimmed
 }
 
 const finalNewlineNote = "A final newline after the body was dropped: Content-Length shows that it is not part of it."

@@ -111,7 +111,7 @@ func notARequest(line []byte) error {
 	case bytes.HasPrefix(line, []byte("HTTP/")):
 		return errors.New("this is an answer; save the request instead")
 	case bytes.Contains(line, []byte("\r")):
-		return errors.New("lines end in CR alone; save the file with LF or CR LF")
+		return errOnlyCR
 	case bytes.HasPrefix(line, []byte("Invoke-")), bytes.HasPrefix(line, []byte("$session")), bytes.HasPrefix(line, []byte("fetch(")):
 		return errors.New(`PowerShell and fetch calls are not read; use "Copy as cURL" or save a HAR`)
 	case !isText(line):

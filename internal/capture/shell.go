@@ -47,9 +47,10 @@ func eachShellCommand(file []byte, visit func(command) error) error {
 	source := script(file)
 	if allCRLF(file) && (bytes.Contains(file, []byte("\\\r\n")) || bytes.HasSuffix(file, []byte("\n"))) {
 		source = toLF(file) // The whole file was converted, so the body was too.
+	} else if !bytes.Contains(file, []byte("\n")) && bytes.Contains(file, []byte("\\\r")) {
+		return errOnlyCR
 	}
-	read := 0
-	for stmt, err := range syntax.NewParser().StmtsSeq(parserInput{bytes.NewReader(source)}) {
+	for stmt, err := range syntax.NewParser(syntax.KeepComments(true)).StmtsSeq(parserInput{bytes.NewReader(source)}) {
 		if wrong, ok := errors.AsType[syntax.ParseError](err); ok {
 			cause := fmt.Errorf("the command is damaged or cut short: %s", text.Clip(wrong.Text, 100))
 			return numbered(source, at(source.from(wrong.Pos), cause))
@@ -58,11 +59,11 @@ func eachShellCommand(file []byte, visit func(command) error) error {
 		}
 		call, err := source.command(stmt)
 		if err == nil {
-			start := max(read, int(stmt.Pos().Offset()))
-			for line := range bytes.Lines(source[read:start]) {
-				call.item.readComment(string(bytes.TrimSpace(line)))
+			for _, comment := range stmt.Comments {
+				line, _ := cutLine(source.from(comment.Pos()))
+				call.item.readComment(string(line))
 			}
-			read, err = start, visit(call)
+			err = visit(call)
 		}
 		if err != nil {
 			return numbered(source, at(source.from(stmt.Pos()), err))
@@ -107,7 +108,7 @@ func (s script) command(stmt *syntax.Stmt) (command, error) {
 	return command{}, errNotCurl
 }
 
-var errNotCurl = errors.New(`this is not a plain curl command; if it continues the line above, end that line with \`)
+var errNotCurl = errors.New(`this is not a plain curl command; if it continues the line above, end that line with \ and nothing after it`)
 
 // stage returns a simple command's words, and its here-document or here-string.
 func (s script) stage(stmt *syntax.Stmt) (words []string, input []byte, err error) {

@@ -25,7 +25,7 @@ const maxExpansion = maxFile
 
 var (
 	assignment = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:export[ \t]+)?([\pL_][\pL\d_.-]*)(?:[ \t]*=|:[ \t])[ \t]*`)
+		return regexp.MustCompile(`^(?:export[ \t\x{a0}]+)?([\pL_][\pL\d_.-]*)(?:[ \t]*=|:[ \t])[ \t]*`)
 	})
 	// A blank line, a comment, or a name alone, which Docker and shells pass through.
 	noAssignment = sync.OnceValue(func() *regexp.Regexp {
@@ -185,7 +185,8 @@ func withoutComment(text string) string {
 	if strings.HasPrefix(text, "# ") {
 		return ""
 	}
-	text, _, _ = strings.Cut(text, " #")
-	text, _, _ = strings.Cut(text, "\t#")
+	for _, space := range []string{" ", "\t", "\u00a0"} {
+		text, _, _ = strings.Cut(text, space+"#")
+	}
 	return strings.TrimRight(text, " \t")
 }

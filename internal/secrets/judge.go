@@ -32,17 +32,22 @@ func kindOf(name string) nameKind {
 	holds := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(joined, part) })
 	}
+	isSecret := holds("secret", "password", "passwd", "passphrase", "credential", "privatekey")
 	switch last {
-	case "id", "ids", "sid", "url", "uri", "host", "hosts", "hostname", "domain", "origin", "origins", "port",
-		"path", "file", "dir", "sock", "name", "user", "username", "email", "from", "region", "bucket", "database", "db",
+	case "id", "url", "uri", "path", "file", "dir", "name": // Where a secret is, or what it is called.
+		if !has("session") {
+			return harmlessName
+		}
+	case "ids", "sid", "host", "hosts", "hostname", "domain", "origin", "origins", "port",
+		"sock", "user", "username", "email", "from", "region", "bucket", "database", "db",
 		"version", "type", "algo", "algorithm", "digest", "method", "mode", "env", "module", "header", "prefix",
 		"issuer", "audience", "timestamp", "expires", "timezone", "tz", "locale", "model", "title":
-		if !has("session") {
+		if !isSecret {
 			return harmlessName
 		}
 	}
 	switch {
-	case holds("secret", "password", "passwd", "passphrase", "credential", "privatekey"):
+	case isSecret:
 		return secretName
 	case has("public", "publishable", "idempotency") || strings.EqualFold(name, "PWD"),
 		last == "key" && has("event", "routing", "partition", "cache", "dedup", "websocket", "pusher", "issue", "project") && !has("api"):

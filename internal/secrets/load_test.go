@@ -41,6 +41,7 @@ func TestEnvFileReadings(t *testing.T) {
 		"S: yaml\n":                     {"yaml"},
 		"# S=no\nS=\"q # q\" # comment": {"q # q"},
 		"S=a # one # two":               {"a", "a # one # two"},
+		"export\u00a0S=a\u00a0# b":      {"a", "a\u00a0# b"},
 		"S=a#b":                         {"a#b", "a"},
 		"S=":                            {""},
 		"S='$A\\n'":                     {`$A\n`},

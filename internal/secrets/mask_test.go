@@ -110,6 +110,7 @@ func TestWhichValuesAreSecrets(t *testing.T) {
 		"DB_PASSWORD=password":                                     "",
 		"DB_PASSWORD=seven77":                                      "",
 		"DB_PASSWORD=hunter22":                                     "hunter22",
+		"PASSWORD_DB=hunter22":                                     "hunter22",
 		"PGPASSWORD=hunter22":                                      "hunter22",
 		"SMTP_PASS=correct horse":                                  "correct horse",
 		"NEXT_PUBLIC_HOOK_SECRET=oops-in-public":                   "oops-in-public",
