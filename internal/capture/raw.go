@@ -22,7 +22,7 @@ func writeRaw(out *bytes.Buffer, item Item) {
 		}
 		writeComments(out, item, text.Line)
 		if item.URL != "" {
-			out.WriteString(urlComment + text.Line(item.URL) + "\n")
+			out.WriteString(urlComment + text.Line(item.origin()+item.Request.Target) + "\n")
 		}
 	}
 	out.Write(item.Request.Raw())

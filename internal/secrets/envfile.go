@@ -90,7 +90,7 @@ func cutStatement(text string) (name string, value typed, rest string, err error
 	}
 	name, start := match[1], len(match[0])
 	bare := strings.TrimRight(line[start:], " \t")
-	if bare == "" || !strings.Contains("\"'`", bare[:1]) {
+	if bare == "" || !strings.ContainsAny(bare[:1], "\"'`") {
 		return name, typed{text: bare}, rest, nil
 	}
 	quote := bare[0]

@@ -116,10 +116,10 @@ func secretParts(secret inspect.Secret) []string {
 // chatHookToken returns the end of a chat service's incoming-webhook URL, which is all that it takes to post there.
 func chatHookToken(value string) string {
 	address, err := url.Parse(value)
-	if err != nil || address.Host != "hooks.slack.com" && !(strings.HasPrefix(address.Host, "discord") && strings.HasPrefix(address.Path, "/api/webhooks/")) {
-		return ""
+	if err == nil && (address.Host == "hooks.slack.com" || strings.HasPrefix(address.Host, "discord") && strings.HasPrefix(address.Path, "/api/webhooks/")) {
+		return address.Path[strings.LastIndexByte(address.Path, '/')+1:]
 	}
-	return address.Path[strings.LastIndexByte(address.Path, '/')+1:]
+	return ""
 }
 
 // isStockPassword knows the defaults that protect nothing and are ordinary words in a payload.

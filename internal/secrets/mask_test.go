@@ -13,10 +13,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
 	"whyhook/inspect"
+	"whyhook/inspect/scheme"
 	"whyhook/tunnel/wire"
 )
 
@@ -264,5 +266,29 @@ func BenchmarkAnswer(b *testing.B) {
 				masker.Answer(nil, resp)
 			}
 		})
+	}
+}
+
+func TestEverySchemeKeepsItsSignatureAndLosesItsToken(t *testing.T) {
+	registry, signed := scheme.Builtin(), 0
+	masker := NewMasker(nil, registry.CredentialHeaders())
+	for _, s := range registry.All() {
+		const address, secret = "https://a.test/in", "00112233445566778899aabbccddeeff"
+		req, err := s.Compose(address, "", nil)
+		if err != nil || s.CanSign(secret) != nil {
+			continue
+		}
+		if req, err = s.Sign(scheme.Message{Request: req, URL: address}, secret, time.Now()); err != nil {
+			t.Fatalf("%s: %v", s.Slug, err)
+		}
+		signed++
+		inClear := knowing(secret).Text(string(req.Raw())) != string(req.Raw())
+		got, masked := masker.Request(req)
+		if inClear != (got != req) || knowing(secret).Text(string(got.Raw())) != string(got.Raw()) {
+			t.Errorf("%s: masked %q in %q", s.Slug, masked, req.Head())
+		}
+	}
+	if signed < 50 {
+		t.Errorf("only %d schemes were tried", signed)
 	}
 }

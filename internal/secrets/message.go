@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -120,7 +121,7 @@ func (m *Masker) rewrite(msg message, header wire.Header, firstLine string, cred
 				kept = append(kept, line)
 			}
 		}
-		lines = append(kept, "Content-Length: "+strconv.Itoa(len(rest))+"\r", "\r", "")
+		lines = slices.Concat(kept, []string{"Content-Length: " + strconv.Itoa(len(rest)) + "\r", "\r", ""})
 	}
 	return append([]byte(strings.Join(lines, "\n")), rest...)
 }
