@@ -27,7 +27,7 @@ func (v *Verifier) ExplainComputed(ctx context.Context, in Input, digest string)
 	}
 	starts := s.ring.starts()
 	if c.held != nil {
-		starts = []start{{c.held, s.ring.keyFunc(c.keyIndex)}}
+		starts = []start{c.start()}
 	}
 	if len(starts) == 0 {
 		return result, fmt.Errorf("recomputing the digest needs the secret: %s", howToGiveSecret(s.Scheme))

@@ -12,6 +12,9 @@ import (
 	"whyhook/inspect/scheme"
 )
 
+// maxNamedRewrite is the largest body for which it pays to find out what rewrote it.
+const maxNamedRewrite = 256 << 10
+
 // describe gives one finding for each mistake of an explanation.
 func (e *enquiry) describe(s *suspect, found *explanation, side finding.Side) []finding.Finding {
 	findings := make([]finding.Finding, len(found.Mistakes))
@@ -29,16 +32,14 @@ func proof(found *explanation, side finding.Side, hashed bool) string {
 	for _, m := range found.Mistakes {
 		names = append(names, m.Name)
 	}
-	outcome := "it equals the request's signature"
+	outcome := "The signature matches"
 	switch {
 	case side == finding.Handler:
-		outcome = "it equals the digest that your code computed"
+		outcome = "Your code's digest comes out"
 	case hashed:
-		outcome = "its hash is the one that was signed"
-	case found.Algorithm.Asymmetric():
-		outcome = "the request's signature verifies"
+		outcome = "The signed hash of the body matches"
 	}
-	return fmt.Sprintf("Recomputed with %s: %s.", strings.Join(names, ", and "), outcome)
+	return fmt.Sprintf("%s when recomputed with: %s.", outcome, strings.Join(names, "; and "))
 }
 
 func (e *enquiry) addDetail(f *finding.Finding, m *mistake.Mistake, s *suspect, found *explanation) {
@@ -50,6 +51,11 @@ func (e *enquiry) addDetail(f *finding.Finding, m *mistake.Mistake, s *suspect, 
 	case mistake.Body:
 		if f.Diff = e.diff("received", right.Body, mistaken, found.Body); f.Diff != nil {
 			f.Evidence += fmt.Sprintf(" The body has %d bytes and the %s form %d; they first differ at offset %d.", len(right.Body), mistaken, len(found.Body), f.Diff.Offset)
+		}
+		if f.Side == finding.Wire && f.Code == finding.BodyReserialized && len(right.Body) < maxNamedRewrite {
+			if rewriter := found.Rewriter(right.Body); rewriter != "" {
+				f.Evidence += " What arrived is what " + rewriter + " makes of the signed form."
+			}
 		}
 		if f.Side == finding.Wire && f.Code == finding.BodyWhitespace && e.in.FromFile {
 			blameEditor(f, right.Body, found.Body)

@@ -55,6 +55,8 @@ func (v *Verifier) explain(ctx context.Context, in Input) (Result, checked) {
 	return result, c
 }
 
+func (m match) start() start { return start{m.held, m.held.ring.keyFunc(m.keyIndex)} }
+
 // enquiry is the searching done for one request.
 type enquiry struct {
 	*Verifier
@@ -65,7 +67,7 @@ type enquiry struct {
 // findSigning searches under each scheme that the request fits, the likeliest first.
 func (e *enquiry) findSigning(c checked) (*suspect, *explanation) {
 	if c.held != nil { // The key is right, and the body is not the one whose hash was signed.
-		return c.best, &explanation{c.best.signing(e.in, c.held, c.keyIndex), c.held}
+		return c.best, &explanation{c.best.signing(e.in, c.held, c.keyIndex), c.start()}
 	}
 	suspects := []*suspect{c.best}
 	for i := range c.suspects {
@@ -149,7 +151,7 @@ func (e *enquiry) proven(s *suspect, found *explanation) []finding.Finding {
 		findings = append(findings, unreadableButRight(s, found)...)
 	}
 	if !claim.BodyMatches(claim.Body) {
-		findings = append(findings, e.alteredBody(s, found.from)...)
+		findings = append(findings, e.alteredBody(s, found.from.held)...)
 	} else if len(findings) == 0 {
 		findings = append(findings, unnamedFault(s, found))
 	}

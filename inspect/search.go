@@ -69,7 +69,7 @@ type start struct {
 // explanation is a way of signing that reaches the goal.
 type explanation struct {
 	mistake.Signing
-	from *held
+	from start
 }
 
 // variant is a signing with one mistake, kept to be paired with a second.
@@ -148,7 +148,24 @@ func (s *search) run() *explanation {
 	if s.alone() {
 		s.inPairs()
 	}
+	if s.found != nil {
+		s.dropNeedless()
+	}
 	return s.found
+}
+
+// dropNeedless keeps an explanation from blaming a mistake that the other one makes irrelevant.
+func (s *search) dropNeedless() {
+	made := slices.DeleteFunc(slices.Clone(s.found.Mistakes), func(m *mistake.Mistake) bool { return m.Step == mistake.Format })
+	for i := 0; i < len(made) && len(made) > 1; i++ {
+		fewer, ok := s.right.WithSecret(s.found.from.Value, s.found.from.keyOf).With(slices.Delete(slices.Clone(made), i, i+1)...)
+		if ok && fewer.HasKey() {
+			if fewer, ok = s.goal.reached(fewer); ok {
+				s.found.Signing = fewer
+				return
+			}
+		}
+	}
 }
 
 // alone tries each mistake by itself. Like every step of the search, it returns false once the search is over.
@@ -262,7 +279,7 @@ func (s *search) try(base mistake.Signing, body uint64, mistakes ...*mistake.Mis
 			}
 			s.record(signing)
 			if signing, ok = s.goal.reached(signing); ok {
-				s.found = &explanation{signing, from.held}
+				s.found = &explanation{signing, from}
 				return false
 			}
 		}

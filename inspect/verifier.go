@@ -135,7 +135,7 @@ func (v *Verifier) check(in Input, thorough bool) checked {
 		if s.Twin && v.configured {
 			continue
 		}
-		if remembered := s.ring.remembered.Load(); remembered != nil && c.accept(in, s, remembered) || c.accept(in, s, s.ring.trusted...) {
+		if remembered := s.ring.remembered.Load(); c.accept(in, s, s.ring.trusted...) || remembered != nil && c.accept(in, s, remembered) {
 			return c
 		}
 	}
@@ -164,19 +164,28 @@ func (c *checked) accept(in Input, s *suspect, secrets ...*held) bool {
 		return false
 	}
 	c.best, c.match = s, found
-	if found.held.Name == "" || slices.Contains(s.Scheme.Env, found.held.Name) {
-		return true
-	}
-	// Among vendors that sign alike, the variable's name tells which one the user means.
-	for i := range c.suspects {
-		if vendor := &c.suspects[i]; slices.Contains(vendor.Scheme.Env, found.held.Name) {
-			if again, ok := vendor.try(in, vendor.ring.trusted...); ok {
-				c.best, c.match = vendor, again
-				break
-			}
+	if vendor := c.vendorOf(found.held); vendor != s {
+		if again, ok := vendor.try(in, found.held); ok {
+			c.best, c.match = vendor, again
 		}
 	}
 	return true
+}
+
+// vendorOf chooses among vendors that sign alike. A variable's name tells which one the
+// user means, unless it is as plain as WEBHOOK_SECRET and the request names its sender.
+func (c *checked) vendorOf(secret *held) *suspect {
+	if len(c.suspects) == 1 || secret.Name == "" {
+		return c.best
+	}
+	at := slices.IndexFunc(c.suspects, func(s suspect) bool { return slices.Contains(s.Scheme.Env, secret.Name) })
+	switch {
+	case at < 0:
+		return c.best
+	case c.suspects[0].Named && resemblance(c.suspects[at].Scheme.Slug, secret.Secret) < vendorsName:
+		return &c.suspects[0]
+	}
+	return &c.suspects[at]
 }
 
 // likeliest picks whom to report when nothing matches: a vendor whose usual variable is set, or else the first.
@@ -212,7 +221,7 @@ func (v *Verifier) report(in Input, c checked) Result {
 	case missing && s.UnsignedHandshake(in.Request):
 		result.Verdict = finding.Unchecked
 	case missing:
-		result.Findings = []finding.Finding{v.missingSignature(in, c.best)}
+		result.Findings = append([]finding.Finding{v.missingSignature(in, c.best)}, v.clockFindings(in, c.best, false)...)
 	case c.Signature == "" && len(c.best.ring.trusted) == 0, maskingBreaks(in, c.best):
 		result.Verdict, result.NeedsSearch = finding.Unchecked, true
 	default:

@@ -81,6 +81,12 @@ func whitespaceMistakes() (all []*Mistake) {
 	)
 }
 
+// IsUntidy reports whether a secret has white space around it, and whether it has quotes.
+func IsUntidy(secret string) (spaced, quoted bool) {
+	trimmed := strings.TrimFunc(secret, invisible)
+	return trimmed != secret, len(strings.Trim(trimmed, `"'`)) <= len(trimmed)-2
+}
+
 func invisible(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Cf) }
 
 func quoteMistakes() (all []*Mistake) {

@@ -43,13 +43,14 @@ type Mistake struct {
 	Odds Odds
 	Name string // a short label for what is signed: "secret + a newline"
 
-	does    string // what the sender or the handler does: "trims the body"
-	wire    string // the summary on the wire, where the sender is not the one to blame
-	wireFix string // in place of the code's usual fix
-	codeFix string // the same, for a handler
-	only    finding.Side
-	outer   bool                  // it takes off a layer, under which the body may be changed again
-	change  func(s *Signing) bool // false if it does not apply or changes nothing
+	does        string // what the sender or the handler does: "trims the body"
+	wire        string // the summary on the wire, where the sender is not the one to blame
+	wireFix     string // in place of the code's usual fix
+	codeFix     string // the same, for a handler
+	only        finding.Side
+	outer       bool                  // it takes off a layer, under which the body may be changed again
+	losesLayout bool                  // what it uncovers is JSON whose spacing and escapes are unknown
+	change      func(s *Signing) bool // false if it does not apply or changes nothing
 }
 
 // Unwraps reports whether the mistake takes a layer off the body, such as gzip

@@ -1,6 +1,7 @@
 package mistake
 
 import (
+	"bytes"
 	"strings"
 
 	"whyhook/inspect/finding"
@@ -21,7 +22,7 @@ func layouts() []described[rewrite.Layout] {
 	windows, open, openObjects := two, two, two
 	windows.Newline, open.Empty, openObjects.Empty = "\r\n", rewrite.EmptyOpen, rewrite.EmptyObjects
 	return []described[rewrite.Layout]{
-		{rewrite.Compact, "compact", Common},
+		{rewrite.Compact, "in compact form", Common},
 		{two, "indented by 2 spaces", Common},
 		{rewrite.Spaced, "with a space after each , and :", Common},
 		{rewrite.Indented("    "), "indented by 4 spaces", Uncommon},
@@ -78,7 +79,7 @@ func originalForms() (all []*Mistake) {
 
 func originalForm(odds Odds, words string, style rewrite.Style) *Mistake {
 	const told = rewrite.NonASCII | rewrite.Slash | rewrite.HTML
-	return changeJSON(finding.BodyReserialized, odds, "JSON "+words, "", func(_ *Signing, doc *rewrite.JSON) []byte {
+	return changeJSON(finding.BodyReserialized, odds, "the JSON "+words, "", func(_ *Signing, doc *rewrite.JSON) []byte {
 		if style.Escapes&told != 0 && doc.Simplify(style.Escapes) == 0 {
 			return nil // The entry with no escapes writes the same.
 		}
@@ -87,6 +88,21 @@ func originalForm(odds Odds, words string, style rewrite.Style) *Mistake {
 }
 
 func describe(first, second string) string { return strings.TrimSuffix(first+", "+second, ", ") }
+
+// Rewriter names a serializer that makes the received body from the signed one, or gives "".
+func (s Signing) Rewriter(received []byte) string {
+	doc, err := s.parsed.json()
+	if err != nil {
+		return ""
+	}
+	const mostUsed = 20
+	for _, serializer := range rewrite.Serializers()[:mostUsed] {
+		if bytes.Equal(doc.Write(serializer.Style), received) {
+			return serializer.Name
+		}
+	}
+	return ""
+}
 
 // Guesses lists further original forms of this body, which put back what a
 // serializer throws away: {} that became [], decimal zeros, and the key order.
@@ -97,11 +113,11 @@ func (s Signing) Guesses() (all []*Mistake) {
 		return nil
 	}
 	styles := []described[rewrite.Style]{
-		{rewrite.Style{Layout: rewrite.Compact}, "compact", Uncommon},
+		{rewrite.Style{Layout: rewrite.Compact}, "in compact form", Uncommon},
 		{rewrite.Style{Layout: rewrite.Indented("  ")}, "indented by 2 spaces", Uncommon},
 		{rewrite.Style{Layout: rewrite.Spaced, Escapes: rewrite.NonASCII}, "in Python's style", Uncommon},
 		{rewrite.Style{Layout: rewrite.Compact, Escapes: rewrite.Slash | rewrite.HTML | rewrite.Separators}, "with / < > and & escaped", Uncommon},
-		{rewrite.Style{Layout: rewrite.Compact, Escapes: rewrite.AsWritten}, "compact", Rare},
+		{rewrite.Style{Layout: rewrite.Compact, Escapes: rewrite.AsWritten}, "in compact form", Rare},
 		{rewrite.Style{Layout: rewrite.Indented("    ")}, "indented by 4 spaces", Rare},
 	}
 	add := func(styles []described[rewrite.Style], guesses []rewrite.Guess, odds Odds, words string) {

@@ -32,16 +32,16 @@ func changeForm(code finding.Code, odds Odds, name, does string, change func(*Si
 
 func serializerMistakes() (all []*Mistake) {
 	for i, serializer := range rewrite.Serializers() {
-		all = append(all, changeJSON(finding.BodyReserialized, oddsByRank(i, 8, 31), serializer.Name,
+		all = append(all, changeJSON(finding.BodyReserialized, oddsByRank(i, 8, 31), "JSON by "+serializer.Name,
 			"checks the signature against JSON that it has parsed and written again, as "+serializer.Name+" does, not against the bytes that {provider} sent",
 			func(_ *Signing, doc *rewrite.JSON) []byte { return doc.Write(serializer.Style) },
-		).onWire(rewrittenFrom("as "+serializer.Name+" writes it")))
+		).onWire(rewrittenFrom("as written by "+serializer.Name)))
 	}
-	return append(all, originalForms()...)
+	return append(originalForms(), all...)
 }
 
 func rewrittenFrom(form string) string {
-	return "The JSON was parsed and written again after it was signed: the signature fits it " + form + "."
+	return "The JSON was parsed and written again after it was signed; the sender signed it " + form + "."
 }
 
 func formMistakes() (all []*Mistake) {
@@ -51,7 +51,7 @@ func formMistakes() (all []*Mistake) {
 			changeForm(code, oddsByRank(i, 5, 12), "form by "+encoder.Name,
 				"checks the signature against a form that it has decoded and encoded again, as by "+encoder.Name,
 				func(_ *Signing, form rewrite.Form) []byte { return form.Encode(encoder) },
-			).onWire("The form was decoded and encoded again after it was signed: the signature fits it as written by "+encoder.Name+"."),
+			).onWire("The form was decoded and encoded again after it was signed; the sender signed it as written by "+encoder.Name+"."),
 			changeJSON(code, oddsByRank(i, 5, 12), "JSON as a form by "+encoder.Name, "",
 				func(_ *Signing, doc *rewrite.JSON) []byte {
 					if form := doc.Form(); form != nil {
@@ -112,6 +112,8 @@ func notRawMistakes() []*Mistake {
 		return editBody(code, Common, "body decoded from "+what, "", func(body []byte) []byte { return decode(string(body)) }).
 			unwrapping().wireOnly(afterSigning("was replaced by its " + what))
 	}
+	pythonValue := unwrap("Python str() form", rewrite.ReadPythonValue)
+	pythonValue.losesLayout = true
 	all := []*Mistake{
 		constant(Common, "[object Object]", "the parsed body was turned into a string"),
 		editBody(code, Common, "an empty body", "signs an empty body in place of the real one", func([]byte) []byte { return []byte{} }).fixedBy("", readTwice),
@@ -130,7 +132,7 @@ func notRawMistakes() []*Mistake {
 		constant(Rare, "b''", "the body was already read"),
 		unwrap("base64", func(text string) []byte { return strictBase64(strings.NewReplacer("\r", "", "\n", "").Replace(text)) }), unwrap("hex", strictHex),
 		unwrap("Python b'…' form", rewrite.ReadPythonBytes),
-		unwrap("Python str() form", rewrite.ReadPythonValue),
+		pythonValue,
 		changeJSON(code, Common, "body taken out of its JSON string", "", func(_ *Signing, doc *rewrite.JSON) []byte { return doc.Text() }).
 			unwrapping().wireOnly(afterSigning("was wrapped in a JSON string")),
 		changeJSON(code, Common, "body taken out of its Buffer", "", func(_ *Signing, doc *rewrite.JSON) []byte { return doc.Buffer() }).

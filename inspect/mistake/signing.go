@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"whyhook/inspect/finding"
 	"whyhook/inspect/mistake/rewrite"
 	"whyhook/inspect/scheme"
 	"whyhook/tunnel/wire"
@@ -55,6 +56,9 @@ func (s Signing) With(mistakes ...*Mistake) (Signing, bool) {
 		if !m.change(&s) {
 			return s, false
 		}
+	}
+	if len(s.Mistakes) == 1 && s.Mistakes[0].losesLayout && len(mistakes) == 1 && mistakes[0].Code == finding.BodyReserialized {
+		return s, true // Finding the layout again is part of undoing that one mistake.
 	}
 	s.Mistakes = slices.Concat(s.Mistakes, mistakes)
 	return s, true
@@ -108,7 +112,7 @@ func parse(body []byte) *parsedBody { return &parsedBody{body: body} }
 
 func (p *parsedBody) json() (*rewrite.JSON, error) {
 	p.once.Do(func() {
-		if p.document, p.err = rewrite.ParseJSON(bytes.TrimPrefix(p.body, []byte(bom))); p.err != nil {
+		if p.document, p.err = rewrite.ParseJSON(p.body); p.err != nil {
 			p.fields = rewrite.ParseForm(p.body)
 		}
 	})
