@@ -1,11 +1,39 @@
 package inspect
 
 import (
+	"context"
 	"slices"
 
 	"whyhook/inspect/mistake"
 	"whyhook/inspect/scheme"
 )
+
+// discover looks for an unlisted scheme where no listed one is surely the sender's, and remembers what it finds.
+func (v *Verifier) discover(ctx context.Context, in Input, c checked) bool {
+	const maxDiscovered = 64
+	surelyListed := func(s suspect) bool {
+		userMeansIt := s.ring.named && resemblance(s.Scheme.Slug, s.ring.trusted[0].Secret) >= vendorsName
+		return s.Scheme.Slug != scheme.Discovered && (!s.Generic || userMeansIt)
+	}
+	if v.provider != nil || v.config.Strict || slices.ContainsFunc(c.suspects, surelyListed) {
+		return false
+	}
+	secrets := v.discoverable()
+	if len(secrets) == 0 {
+		return false
+	}
+	found, _, ok := scheme.Discover(ctx, scheme.Message{Request: in.Request, URL: in.URL}, secrets)
+	if !ok {
+		return false
+	}
+	v.discovering.Lock()
+	defer v.discovering.Unlock()
+	if !slices.Contains(v.discovered, found.TOML()) && len(v.discovered) < maxDiscovered {
+		v.discovered = append(v.discovered, found.TOML())
+		v.schemes.Store(v.schemes.Load().With(found))
+	}
+	return true
+}
 
 // discoverable lists the secrets that a pass may rest on, those that look like a webhook's first.
 func (v *Verifier) discoverable() []string {

@@ -17,6 +17,9 @@ func (v *Verifier) Explain(ctx context.Context, in Input) Result {
 
 func (v *Verifier) explain(ctx context.Context, in Input) (Result, checked) {
 	c := v.check(in, true)
+	if c.Signature == "" && v.discover(ctx, in, c) {
+		c = v.check(in, true)
+	}
 	result := v.report(in, c)
 	if !result.NeedsSearch {
 		return result, c

@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"context"
-	"crypto"
 	"hash/maphash"
 	"slices"
 
@@ -11,54 +9,6 @@ import (
 	"whyhook/inspect/mistake"
 	"whyhook/inspect/scheme"
 )
-
-// Work is counted in bytes hashed with SHA-256, so that a search finds the same on any machine, however busy.
-const (
-	baseBudget     = 160 << 20
-	budgetPerByte  = 640
-	maxBudget      = 800 << 20
-	tryCost        = 2 << 10
-	publicKeyCost  = 96 << 10
-	rewriteCost    = 5 // for each byte written
-	maxKeptBodies  = 64 << 20
-	everyPairBelow = 2 << 10 // in a smaller body, even two uncommon mistakes are cheap to pair with a rare one
-)
-
-// budget is shared by the searches for one request.
-type budget struct {
-	ctx      context.Context
-	left     int64
-	tries    int
-	cutShort bool
-	codes    []finding.Code // those that were tried
-}
-
-func newBudget(ctx context.Context, bodySize int) *budget {
-	return &budget{ctx: ctx, left: min(baseBudget+budgetPerByte*int64(bodySize), maxBudget)}
-}
-
-// spend reports whether the search may go on.
-func (b *budget) spend(work int) bool {
-	if b.left -= int64(work); b.left < 0 || b.ctx.Err() != nil {
-		b.cutShort, b.left = true, 0
-		return false
-	}
-	return true
-}
-
-func costOf(s mistake.Signing) int {
-	perByte := 1
-	switch {
-	case !s.Content.Has(scheme.PartBody):
-		perByte = 8 // The body is parsed for its fields.
-	case s.Algorithm.Hash != crypto.SHA256 && s.Algorithm.Hash != crypto.SHA1:
-		perByte = 3
-	}
-	if s.Algorithm.Asymmetric() {
-		return publicKeyCost + perByte*len(s.Body)
-	}
-	return tryCost + perByte*len(s.Body)
-}
 
 // start is a secret to search from.
 type start struct {
@@ -90,6 +40,7 @@ type search struct {
 	bodies []*mistake.Mistake
 
 	hashes  []*mistake.Mistake // nil, or another hash, for each that the digest's size allows
+	limit   mistake.Odds       // of a mistake, or of the sum of two
 	seed    maphash.Seed
 	seen    map[attempt]bool
 	singles []variant
@@ -105,6 +56,7 @@ type attempt struct {
 }
 
 func newSearch(b *budget, g goal, right mistake.Signing, starts []start, catalogue []*mistake.Mistake) *search {
+	right = right.WithSecret(starts[0].Value, starts[0].keyOf)
 	s := &search{budget: b, goal: g, right: right, starts: starts, seed: maphash.MakeSeed(), seen: map[attempt]bool{}}
 	if g.possible(right.Algorithm) {
 		s.hashes = append(s.hashes, nil)
@@ -145,8 +97,17 @@ func (s *search) run() *explanation {
 	if len(s.hashes) == 0 {
 		return nil
 	}
-	if s.alone() {
-		s.inPairs()
+	limits := []mistake.Odds{mistake.Rare}
+	switch cost := costOf(s.right); {
+	case cost > dearTry: // The budget will not reach the end, so common pairs go before rare singles.
+		limits = []mistake.Odds{mistake.Common, mistake.Rare}
+	case cost < cheapTry:
+		limits[0]++
+	}
+	for _, s.limit = range limits {
+		if s.singles, s.kept = nil, 0; !s.alone() || !s.inPairs() {
+			break
+		}
 	}
 	if s.found != nil {
 		s.dropNeedless()
@@ -174,16 +135,30 @@ func (s *search) alone() bool {
 	if !s.try(s.right, body) {
 		return false
 	}
+	distinct := map[attempt]bool{}
 	for _, m := range s.steps {
-		before := len(s.seen)
+		if m.Odds > s.limit {
+			continue
+		}
 		if !s.try(s.right, body, m) {
 			return false
 		}
-		if len(s.seen) > before {
+		if s.addsTo(distinct, m) {
 			s.singles = append(s.singles, variant{s.right, m, m.Odds, body})
 		}
 	}
 	return s.rewrite(s.right, s.bodies, true)
+}
+
+// addsTo reports whether the mistake gives, with any secret, a signing that no earlier one gave.
+func (s *search) addsTo(distinct map[attempt]bool, m *mistake.Mistake) bool {
+	before := len(distinct)
+	for _, from := range s.starts {
+		if signing, ok := s.right.WithSecret(from.Value, from.keyOf).With(m); ok {
+			distinct[attemptOf(signing, 0)] = true
+		}
+	}
+	return len(distinct) > before
 }
 
 // rewrite tries changes to the body, and then the guesses at what a serializer threw away.
@@ -196,9 +171,12 @@ func (s *search) rewrite(from mistake.Signing, mistakes []*mistake.Mistake, keep
 	}
 	kept := map[uint64]int{}
 	for _, m := range mistakes {
+		if m.Odds > s.limit {
+			continue
+		}
 		changed, ok := from.With(m)
 		if !ok {
-			if !s.spend(len(from.Body)) {
+			if !s.spend(len(from.Body) / 2) {
 				return false
 			}
 			continue
@@ -224,18 +202,15 @@ func (s *search) rewrite(from mistake.Signing, mistakes []*mistake.Mistake, keep
 }
 
 // inPairs tries the pairs of likely mistakes first.
-func (s *search) inPairs() {
-	limit := mistake.Rare
-	if len(s.right.Body) < everyPairBelow {
-		limit++
-	}
-	for odds := mistake.Common; odds <= limit; odds++ {
+func (s *search) inPairs() bool {
+	for odds := mistake.Common; odds <= s.limit; odds++ {
 		for i, first := range s.singles {
 			if first.odds <= odds && !s.pair(i, odds-first.odds) {
-				return
+				return false
 			}
 		}
 	}
+	return true
 }
 
 // pair adds to one single each second mistake that has these odds.
@@ -264,13 +239,16 @@ func (s *search) pair(i int, odds mistake.Odds) bool {
 
 // try makes the mistakes with each secret and each possible hash.
 func (s *search) try(base mistake.Signing, body uint64, mistakes ...*mistake.Mistake) bool {
-	for _, from := range s.starts {
+	for i, from := range s.starts {
+		if i > 0 {
+			base = base.WithSecret(from.Value, from.keyOf)
+		}
 		for _, hash := range s.hashes {
 			made := mistakes
 			if hash != nil {
 				made = append([]*mistake.Mistake{hash}, mistakes...)
 			}
-			signing, ok := base.WithSecret(from.Value, from.keyOf).With(made...)
+			signing, ok := base.With(made...)
 			if !ok || !s.isNew(signing, body) || !signing.HasKey() {
 				continue
 			}
@@ -287,18 +265,13 @@ func (s *search) try(base mistake.Signing, body uint64, mistakes ...*mistake.Mis
 	return true
 }
 
+func attemptOf(signing mistake.Signing, body uint64) attempt {
+	return attempt{key: signing.KeyID(), url: signing.URL, content: signing.Content.String(), algorithm: signing.Algorithm, body: body}
+}
+
 func (s *search) isNew(signing mistake.Signing, body uint64) bool {
-	id := attempt{key: signing.KeyID(), url: signing.URL, content: signing.Content.String(), algorithm: signing.Algorithm, body: body}
+	id := attemptOf(signing, body)
 	repeated := s.seen[id]
 	s.seen[id] = true
 	return !repeated
-}
-
-func (b *budget) record(signing mistake.Signing) {
-	b.tries++
-	for _, m := range signing.Mistakes {
-		if !slices.Contains(b.codes, m.Code) {
-			b.codes = append(b.codes, m.Code)
-		}
-	}
 }

@@ -3,6 +3,7 @@ package mistake
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"whyhook/inspect/finding"
@@ -20,7 +21,7 @@ func editContent(code finding.Code, odds Odds, name, does string, edit func(sche
 			return false
 		}
 		edited := edit(slices.Clone(s.Content), s)
-		if len(edited) == 0 || edited.String() == s.Content.String() {
+		if len(edited) == 0 || slices.Equal(edited, s.Content) {
 			return false
 		}
 		s.Content = edited
@@ -64,11 +65,18 @@ func contentMistakes() []*Mistake {
 			words = "nothing"
 		}
 		all = append(all, entry(oddsByRank(i, 3, 5), "content joined by "+words, "joins the parts of the signed content with "+words,
-			func(parts scheme.Content, _ *Signing) scheme.Content { return rejoin(parts, separator) }))
+			func(parts scheme.Content, _ *Signing) scheme.Content { return rejoin(parts, separator) }),
+			entry(oddsByRank(i, 0, 2), "content with "+words+" before its last part", "puts "+words+" before the last part of the signed content",
+				func(parts scheme.Content, _ *Signing) scheme.Content {
+					if last := len(parts) - 1; last > 1 && isText(parts[last-1]) {
+						parts[last-1] = literal(separator)
+					}
+					return parts
+				}))
 	}
 	for i, layout := range []string{
 		"{timestamp}.{body}", "{timestamp}{body}", "{timestamp}:{body}", "{id}.{body}", "{id}.{timestamp}.{body}", "{body}{timestamp}", "{body}.{timestamp}",
-		"v0:{timestamp}:{body}", "v1:{timestamp}:{body}", "v1.{timestamp}.{body}", "v0={timestamp}:{body}", "v0{timestamp}{body}", "v0.{timestamp}.{body}", "t={timestamp}.{body}", "{body}.{id}.{timestamp}", "{url}{body}",
+		"v0:{timestamp}:{body}", "v1:{timestamp}:{body}", "v1.{timestamp}.{body}", "v0={timestamp}:{body}", "t={timestamp}.{body}", "{body}.{id}.{timestamp}", "{url}{body}",
 	} {
 		all = append(all, template(oddsByRank(i, 1, 7), layout, layout))
 	}
@@ -166,13 +174,15 @@ func substituting(kind scheme.PartKind, with func(*Signing) scheme.Part) func(sc
 	}
 }
 
-// rejoin puts the separator between the values, and keeps a leading tag.
+// rejoin puts the separator between the values, and after a leading tag.
 func rejoin(parts scheme.Content, separator string) (joined scheme.Content) {
 	for i, part := range parts {
 		if isText(part) && i > 0 {
 			continue
 		}
-		if len(joined) > 0 && separator != "" && !isText(joined[len(joined)-1]) {
+		if isText(part) {
+			part = literal(strings.TrimRight(part.Text, ".:"))
+		} else if i > 0 {
 			joined = append(joined, literal(separator))
 		}
 		joined = append(joined, part)

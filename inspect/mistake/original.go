@@ -54,18 +54,24 @@ func spellings() []described[rewrite.Escapes] {
 	}
 }
 
-func originalForms() (all []*Mistake) {
+// styles combines them, but for the pairs of unusual choices.
+func styles() (all []described[rewrite.Style]) {
 	for _, layout := range layouts() {
 		for _, spelling := range spellings() {
-			style, words := rewrite.Style{Layout: layout.value, Escapes: spelling.value}, describe(layout.words, spelling.words)
-			odds := min(layout.odds+spelling.odds, Rare)
-			if layout.odds+spelling.odds > Rare && spelling.value != rewrite.AsWritten {
-				continue
+			if odds := layout.odds + spelling.odds; odds <= Rare || spelling.value == rewrite.AsWritten {
+				style := rewrite.Style{Layout: layout.value, Escapes: spelling.value}
+				all = append(all, described[rewrite.Style]{style, describe(layout.words, spelling.words), min(odds, Rare)})
 			}
-			all = append(all, originalForm(odds, words, style))
-			if style.FinalNewline = true; odds < Rare || spelling.value == 0 {
-				all = append(all, originalForm(min(odds+1, Rare), describe(words, "with a final newline"), style))
-			}
+		}
+	}
+	return all
+}
+
+func originalForms() (all []*Mistake) {
+	for _, style := range styles() {
+		all = append(all, originalForm(style.odds, style.words, style.value))
+		if style.value.FinalNewline = true; style.odds < Rare || style.value.Escapes == 0 {
+			all = append(all, originalForm(min(style.odds+1, Rare), describe(style.words, "with a final newline"), style.value))
 		}
 	}
 	for _, layout := range layouts()[:3] {
@@ -112,23 +118,38 @@ func (s Signing) Guesses() (all []*Mistake) {
 	if err != nil {
 		return nil
 	}
-	styles := []described[rewrite.Style]{
-		{rewrite.Style{Layout: rewrite.Compact}, "in compact form", Uncommon},
-		{rewrite.Style{Layout: rewrite.Indented("  ")}, "indented by 2 spaces", Uncommon},
-		{rewrite.Style{Layout: rewrite.Spaced, Escapes: rewrite.NonASCII}, "in Python's style", Uncommon},
-		{rewrite.Style{Layout: rewrite.Compact, Escapes: rewrite.Slash | rewrite.HTML | rewrite.Separators}, "with / < > and & escaped", Uncommon},
-		{rewrite.Style{Layout: rewrite.Compact, Escapes: rewrite.AsWritten}, "in compact form", Rare},
-		{rewrite.Style{Layout: rewrite.Indented("    ")}, "indented by 4 spaces", Rare},
-	}
-	add := func(styles []described[rewrite.Style], guesses []rewrite.Guess, odds Odds, words string) {
-		for _, style := range styles {
+	add := func(guesses []rewrite.Guess, odds Odds, inStyle func(described[rewrite.Style]) bool) {
+		for _, style := range styles() {
 			for _, style.value.Guess = range guesses {
-				all = append(all, originalForm(max(odds, style.odds), describe(style.words, words), style.value))
+				if inStyle(style) {
+					all = append(all, originalForm(min(odds+style.odds, Rare), describe(style.words, restored(style.value.Guess)), style.value))
+				}
 			}
 		}
 	}
-	add(styles, doc.EmptyListGuesses(), Uncommon, "with {} where it now has []")
-	add(styles[:3], doc.DecimalGuesses(), Rare, "with decimal zeros that its numbers have lost")
-	add(styles[:3], doc.OrderGuesses(maxOrders), Rare, "with its keys in another order")
+	plain := func(style described[rewrite.Style]) bool {
+		python := style.value.Layout == rewrite.Spaced
+		return style.odds == Common && (python && style.value.Escapes == rewrite.NonASCII || !python && style.value.Escapes == 0)
+	}
+	add(doc.LikelyGuesses(), Uncommon, func(style described[rewrite.Style]) bool { return style.odds < Rare || style.value.Escapes == 0 })
+	add(doc.EmptyListGuesses(), Rare, func(style described[rewrite.Style]) bool {
+		return plain(style) || style.odds == Common && style.value.Layout == rewrite.Compact
+	})
+	add(doc.DecimalGuesses(), Rare, plain)
+	add(doc.OrderGuesses(maxOrders), Rare, plain)
 	return all
+}
+
+func restored(guess rewrite.Guess) string {
+	var words []string
+	if guess.Objects != nil {
+		words = append(words, "with {} where it now has []")
+	}
+	if guess.Decimals != nil {
+		words = append(words, "with decimal zeros that its numbers have lost")
+	}
+	if guess.Shuffle > 0 {
+		words = append(words, "with its keys in another order")
+	}
+	return strings.Join(words, ", ")
 }

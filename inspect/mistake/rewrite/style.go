@@ -82,11 +82,11 @@ func (w *writer) value(v *value, field []byte, depth int) {
 		w.out = appendString(w.out, v, w.style.Escapes)
 	case '0':
 		w.out = w.style.Numbers.append(w.out, v.raw)
-		if w.style.Guess.Decimals > 0 && w.style.Guess.covers(field) {
-			w.out = padDecimals(w.out, v.raw, w.style.Guess.Decimals)
+		if among(w.style.Guess.Decimals, field) {
+			w.out = padDecimals(w.out, v.raw, w.style.Guess.Places)
 		}
 	case '[':
-		if len(v.children) == 0 && w.style.Guess.Objects && w.style.Guess.covers(field) {
+		if len(v.children) == 0 && among(w.style.Guess.Objects, field) {
 			w.container("{}", nil, field, depth)
 			return
 		}
