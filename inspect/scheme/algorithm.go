@@ -8,7 +8,7 @@ import (
 	_ "crypto/md5" // Hashes are found through crypto.Hash.
 	"crypto/rand"
 	"crypto/rsa"
-	_ "crypto/sha1"
+	_ "crypto/sha1" // As above.
 	_ "crypto/sha256"
 	_ "crypto/sha512"
 	"errors"

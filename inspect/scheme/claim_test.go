@@ -93,6 +93,20 @@ func TestEveryItemOfAnAdyenBatchCounts(t *testing.T) {
 	}
 }
 
+func TestASignedFieldCannotBeGivenTwice(t *testing.T) {
+	for slug, add := range map[string]func(body string) string{
+		"aws-sns":   func(body string) string { return strings.TrimSuffix(body, "}") + `,"Message":"forged","more":1}` },
+		"adyen":     func(body string) string { return strings.TrimSuffix(body, "}") + `,"notificationItems":[]}` },
+		"braintree": func(body string) string { return body + "&bt%5Fpayload=forged" },
+	} {
+		s := find(slug)
+		m := signedSample(s)
+		if accepts(Builtin(), patched(m, wire.SetBody([]byte(add(string(m.Request.Body()))))), testTime, secretFor(s, 0)) != nil {
+			t.Errorf("%s passes a value that a handler would read instead of the signed one", slug)
+		}
+	}
+}
+
 func TestAMistakenSignatureMatchesOnlyThatMistake(t *testing.T) {
 	mistakes := map[string]func(*Steps){
 		"key":       func(st *Steps) { st.Key.Bytes = []byte("other") },
@@ -122,7 +136,7 @@ func TestAMistakenSignatureMatchesOnlyThatMistake(t *testing.T) {
 func TestTokensAreCheckedAgainstAJWTLibrary(t *testing.T) {
 	s, private := find("plaid"), testKeys()[ECDSA][0]
 	token := signedSample(s).Request.Header.Get("Plaid-Verification")
-	if _, err := must(jose.ParseSigned(token, []jose.SignatureAlgorithm{jose.ES256})).Verify(private.Public()); err != nil {
+	if _, err := must(jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{jose.ES256})).Verify(private.Public()); err != nil {
 		t.Error(err)
 	}
 }

@@ -36,7 +36,7 @@ func (c *condition) UnmarshalText(text []byte) error {
 			}
 			term, t = at, test{negated: t.negated, pattern: pattern}
 		}
-		if err := t.place.UnmarshalText([]byte(term)); err != nil {
+		if err := t.UnmarshalText([]byte(term)); err != nil {
 			return err
 		}
 		*c = append(*c, t)

@@ -8,6 +8,7 @@ import (
 	"hash"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -109,18 +110,18 @@ type recipe struct {
 }
 
 func (r recipe) write(text func(*value) string, body string) string {
-	written := r.tag
+	pieces := []string{r.tag}
 	for i, v := range r.order {
 		if i > 0 {
-			written += r.joints[i-1]
+			pieces = append(pieces, r.joints[i-1])
 		}
 		if v == nil {
-			written += body
+			pieces = append(pieces, body)
 		} else {
-			written += text(v)
+			pieces = append(pieces, text(v))
 		}
 	}
-	return written
+	return strings.Join(pieces, "")
 }
 
 type recipeGroup struct {

@@ -27,7 +27,8 @@ func invent(seed uint64) invented {
 	random := rand.New(rand.NewPCG(seed, 1))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	raw := sha256.Sum256(fmt.Append(nil, seed))
-	key, secret := raw[:], ""
+	key := raw[:]
+	var secret string
 	switch random.IntN(6) {
 	case 0:
 		secret = hex.EncodeToString(key)

@@ -27,7 +27,7 @@ func TestBadFilesNameTheLineAndCause(t *testing.T) {
 		"slug = \"A b\"":                                ":1: slug",
 		"\xff\xfen\x00":                                 ":1: the file is UTF-16",
 		"\n[[signature]]\nencoding = \"hex\"":           ":2: say where",
-		acme + `algoritm = "sha1"`:                      ":5: unknown key \"signature.algoritm\"",
+		acme + `hash = "sha1"`:                          ":5: unknown key \"signature.hash\"",
 		acme + `algorithm = "hmac-sha3"`:                ":5: unknown algorithm",
 		acme + `algorithm = "sha256"`:                   ":5: anyone can compute",
 		acme + `encoding = "base32"`:                    ":5: unknown encoding",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	"golang.org/x/net/http/httpguts"
@@ -104,7 +105,8 @@ func lookupJSON(body []byte, path string) (string, bool) {
 		return value, true
 	}
 	// Searching for the name is many times quicker than walking a body that lacks it.
-	if name := path[strings.LastIndexByte(path, '.')+1:]; name > "9\xff" && !bytes.Contains(body, []byte(name)) {
+	name := path[strings.LastIndexByte(path, '.')+1:]
+	if isIndex := strings.Trim(name, "0123456789") == ""; !isIndex && !bytes.Contains(body, []byte(name)) {
 		return "", false
 	}
 	switch value := gjson.GetBytes(body, path); value.Type {
@@ -141,6 +143,15 @@ func lastMember(body []byte, name string) (string, bool) {
 		return "", false
 	}
 	return string(value), true
+}
+
+// ambiguous reports whether a handler could read another value here than whyhook
+// does: of a repeated name, some parsers take the first and some the last.
+func (p place) ambiguous(body []byte) bool {
+	if p.source == inJSON {
+		return !jsontext.Value(body).IsValid(jsontext.AllowInvalidUTF8(true))
+	}
+	return p.source == inForm && len(slices.DeleteFunc(parseParams(string(body)), func(q param) bool { return q.name != p.name })) > 1
 }
 
 // set returns the request with a value in this place.

@@ -5,7 +5,6 @@ package scheme
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"whyhook/tunnel/wire"
@@ -121,8 +120,4 @@ func SignedURL(url string, signed *wire.Request) string {
 		return withQueryParam(url, twilioBodyHash, hash)
 	}
 	return url
-}
-
-func hasPrefixFold(text, prefix string) bool {
-	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
 }

@@ -59,7 +59,7 @@ func (s *Scheme) Draft(m Message, key Key, at time.Time) (st Steps, err error) {
 	if r == nil {
 		return st, fmt.Errorf("this is not a key for %s", s.rules[0].Algorithm)
 	}
-	if s.file.AttemptID.source != nowhere {
+	if _, ok := s.file.AttemptID.get(m.Request); ok || s.file.AttemptID.source == inHeader {
 		if m.Request, err = s.file.AttemptID.set(m.Request, uuid.NewString(), "new attempt"); err != nil {
 			return st, err
 		}

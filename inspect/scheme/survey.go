@@ -127,7 +127,7 @@ func digestsIn(at place, text string) []digestSpan {
 	var found []digestSpan
 	for _, span := range digestPattern().FindAllStringIndex(text, maxSignatures) {
 		for start := span[0]; start < span[1]; start++ {
-			if start > span[0] && !strings.Contains("-_/", text[start-1:start]) {
+			if start > span[0] && !strings.ContainsAny(text[start-1:start], "-_/") {
 				continue
 			}
 			d := digestSpan{value: value{at: at, text: text[start:span[1]], start: start, whole: span[1]-start == len(text)}}
