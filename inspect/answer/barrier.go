@@ -115,7 +115,7 @@ func (x Exchange) redirect() []finding.Finding {
 		f.Fix = "Drop the final slash from the URL at the provider."
 	case dest == from && to.Scheme == "https":
 		f.Fix = "The app forces HTTPS. Turn that off in development, or make it trust X-Forwarded-Proto and run whyhook listen with --forwarded on."
-	case loginPage(to) && !loginPage(&url.URL{Path: from}):
+	case loginPage(to) && !strings.HasSuffix(dest, from):
 		return []finding.Finding{LoginRequired(evidence), warning(f)}
 	}
 	return []finding.Finding{f}

@@ -12,10 +12,10 @@ import (
 
 // stack is an entry of stacks.toml, which describes the fields.
 type stack struct {
-	Name          string
-	Headers, Body []string
-	RawBody       string `toml:"raw_body"`
-	Fix           map[finding.Code]string
+	Name                    string
+	Headers, Spelling, Body []string
+	RawBody                 string `toml:"raw_body"`
+	Fix                     map[finding.Code]string
 }
 
 //go:embed stacks.toml
@@ -36,7 +36,7 @@ func stackOf(resp *wire.Response) stack {
 	head, body := strings.ToLower(string(resp.Head())), resp.Readable()
 	start := string(body[:min(len(body), 16<<10)])
 	for _, s := range stacks() {
-		if containsAny(head, s.Headers...) || containsAny(start, s.Body...) {
+		if containsAny(head, s.Headers...) || containsAny(string(resp.Head()), s.Spelling...) || containsAny(start, s.Body...) {
 			return s
 		}
 	}

@@ -44,6 +44,7 @@ type bench struct {
 // trial is one request and its answer.
 type trial struct {
 	lab.Result
+	number   int // its place among those sent
 	specimen *specimen
 	theory   theory
 	signed   []byte // the body as it was signed
@@ -190,7 +191,7 @@ func (p *probe) sendOnce(ctx context.Context, s *specimen, t theory, control boo
 	if !ok {
 		return trial{}, false
 	}
-	p.log = append(p.log, trial{result, s, t, signing.Body})
+	p.log = append(p.log, trial{result, p.sender.Sent(), s, t, signing.Body})
 	return p.log[len(p.log)-1], true
 }
 

@@ -20,6 +20,14 @@ func (p *probe) verifies(ctx context.Context) []finding.Finding {
 	if real := p.realEvent(); real != nil && p.prepare(real) == nil {
 		return append(p.sendReal(ctx, real), note)
 	}
+	if p.proof.probe.Response == nil {
+		f := p.failsAfterVerify(finding.Narrowed, "It answers a forgery, and does not answer a validly signed event.")
+		f.Summary, f.Experiments = "Your handler accepts the signature, and then crashes or hangs.", note.Experiments
+		return []finding.Finding{f}
+	}
+	if p.Recorded.ErrorCode == "no_answer" || p.Recorded.ErrorCode == "timeout" {
+		return []finding.Finding{p.failsAfterVerify(finding.Narrowed, "It accepts validly signed events like this one, and did not answer this one. It may also have been restarting."), note}
+	}
 	if !p.recordedRefusal() || p.Recorded.Verdict == finding.Fail {
 		return []finding.Finding{note}
 	}
@@ -37,7 +45,7 @@ func (p *probe) verifies(ctx context.Context) []finding.Finding {
 	}
 	f.Evidence += " If the handler has changed since, that may no longer hold; --real-event would show."
 	f.Experiments = note.Experiments
-	if named && len(read) > 0 && read[0].Code == finding.RouteNotFound {
+	if named {
 		f.Certainty = finding.Narrowed
 	}
 	return []finding.Finding{f, note}
@@ -57,8 +65,12 @@ func (p *probe) verifiesNote() finding.Finding {
 		Fix:         "To check how it treats stale and repeated deliveries: whyhook audit TARGET",
 		Experiments: lab.Experiments(results(p.proof.probe, p.proof.control)...),
 	}
-	if p.proof.probe.specimen == p.kit.canary {
+	switch {
+	case p.proof.probe.specimen == p.kit.canary:
 		f.Evidence = "It tells a validly signed event from a forged one, even with spacing, escapes and text that any rewriting would change."
+	case p.kit.canary != nil && !p.home.real && !strings.HasPrefix(p.proof.probe.specimen.name, p.kit.canary.name):
+		f.Certainty = finding.Narrowed
+		f.Evidence += " It refused the canary, an event with odd spacing, escapes and numbers, for a reason that was not found."
 	}
 	if p.Recorded.Verdict == finding.Fail {
 		f.Evidence += " This delivery's own signature failed whyhook's check: whyhook why says why."

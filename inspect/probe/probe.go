@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	maxRequests    = 150
-	searchRequests = 110 // the rest are kept for the body and the proof
+	maxRequests    = 250
+	searchRequests = 215 // the rest are kept for the body and the proof
 	requestTimeout = 10 * time.Second
 )
 
@@ -93,6 +93,7 @@ type probe struct {
 	key    scheme.Key
 	local  string           // the target's origin
 	others []inspect.Secret // the likeliest first
+	timed  bool             // the scheme sends a timestamp
 	kit    kit
 	ahead  time.Duration // the least that worked, if the handler takes any timestamp far enough ahead
 }
@@ -108,10 +109,11 @@ func newProbe(cfg Config) (*probe, error) {
 	if p.scheme.UnsignedHandshake(cfg.Delivery.Request) {
 		return nil, errors.New("this handshake carries no signature, so there is nothing to probe; choose a signed delivery")
 	}
+	p.timed = p.scheme.SignsTime() || p.scheme.Clock.Window > 0 || !p.claim().Time.IsZero()
 	if target, err := url.Parse(cfg.Target); err == nil && target.Host != "" {
 		p.local = target.Scheme + "://" + target.Host
 	}
-	if p.kit, err = p.newKit(); err != nil {
+	if p.kit, err = p.newKit(nil); err != nil {
 		return nil, fmt.Errorf("make a harmless %s event from this delivery: %w", p.scheme.Name, err)
 	}
 	if p.key = p.kit.envelope.signing.Key; !p.byToken() {

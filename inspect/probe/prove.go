@@ -23,16 +23,9 @@ type proof struct{ probe, control trial }
 func (p *probe) prove(ctx context.Context) (findings []finding.Finding) {
 	rivals := map[*mistake.Mistake]trial{}
 	for _, m := range slices.Clone(p.theory) {
-		rival, accepted := trial{}, true
-		if s := p.witness(m); s != nil {
-			rival, accepted = p.try(ctx, s, p.theory.without(m))
-		}
-		if rivals[m] = rival; accepted {
-			if p.theory = p.theory.without(m); rival.Request != nil {
-				// It was refused before, or it would not have been blamed.
-				p.hits = append(p.hits, rival)
-				p.distrust()
-			}
+		rival, needed := p.rival(ctx, m)
+		if rivals[m] = rival; !needed {
+			p.theory = p.theory.without(m)
 		}
 	}
 	proofs := map[*specimen]proof{}
@@ -58,54 +51,64 @@ func (p *probe) prove(ctx context.Context) (findings []finding.Finding) {
 	return findings
 }
 
-// witness returns the latest accepted specimen that the mistake changes, or with nil, the latest of all.
-func (p *probe) witness(m *mistake.Mistake) *specimen {
-	for _, hit := range slices.Backward(p.hits) {
-		if m == nil || hit.signedBy(p.theory) && !hit.signedBy(p.theory.without(m)) {
-			return hit.specimen
-		}
+// rival returns a refusal of what is signed with every mistake but m. Without one, m is not needed.
+func (p *probe) rival(ctx context.Context, m *mistake.Mistake) (refused trial, needed bool) {
+	s, rest := p.witness(m), p.theory.without(m)
+	if s == nil || p.accepts(ctx, s, rest) {
+		return trial{}, false
 	}
-	return nil
+	refused, _ = p.last(func(t trial) bool { return t.specimen == s && !t.Experiment.Control && t.signedBy(rest) })
+	return refused, true
 }
 
-// repeat sends a control and then the probe twice in a row, which no handler
-// that fails every so many requests can mimic.
-func (p *probe) repeat(ctx context.Context, s *specimen) (shown proof, ok bool) {
+// witness returns an accepted specimen that the mistake changes: the richest
+// for a change to the body, and otherwise the plainest. With nil, it is the latest of all.
+func (p *probe) witness(m *mistake.Mistake) (s *specimen) {
 	for _, hit := range p.hits {
-		if hit.specimen == s && hit.signedBy(p.theory) || s == nil {
-			shown.probe = hit
+		if m == nil || hit.signedBy(p.theory) && !hit.signedBy(p.theory.without(m)) && (s == nil || m.Step == mistake.Body) {
+			s = hit.specimen
 		}
 	}
-	if s == nil {
+	return s
+}
+
+// repeat sends a control and then the probe again, until the proof has enough behind it.
+func (p *probe) repeat(ctx context.Context, s *specimen) (shown proof, ok bool) {
+	at := slices.IndexFunc(p.hits, func(hit trial) bool { return hit.specimen == s && hit.signedBy(p.theory) })
+	if at < 0 {
 		return shown, false
 	}
-	for round := 0; round == 0 || len(p.theory) > 0 && p.sender.Sent() < leastEvidence; round++ {
+	shown.probe = p.hits[at]
+	for round := 0; round == 0 || len(p.theory) > 0 && p.sender.Sent() < leastEvidence-1; round++ {
 		refusal, control, ok := p.control(ctx, s, p.theory, shown.probe)
 		if shown.control = control; !ok || refusal.Covers(shown.probe.Shape) {
 			return shown, false
 		}
-		for again := 0; again == 0 || again == 1 && round == 0 && p.hitsByTheory() < 2; again++ {
+		for again := 0; again == 0 || again == 1 && !p.acceptedTwiceInARow(); again++ {
 			probe, sent := p.send(ctx, s, p.theory, false)
-			if !sent || covered(s.refusals, probe.Shape) && (refusal.Covers(probe.Shape) || probe.Shape.Status != shown.probe.Shape.Status) {
+			if !sent || refusal.Covers(probe.Shape) || covered(s.refusals, probe.Shape) && probe.Shape.Status != shown.probe.Shape.Status {
 				return shown, false
 			}
 			if probe.Shape.Status/100 != shown.probe.Shape.Status/100 {
 				p.distrust()
 			}
-			shown.probe = probe
+			shown.probe, p.hits = probe, append(p.hits, probe)
 		}
 	}
 	return shown, true
 }
 
-// hitsByTheory counts the hits that depend on some mistake of the theory.
-func (p *probe) hitsByTheory() (n int) {
-	for _, hit := range p.hits {
-		if len(p.theory) == 0 || !hit.signedBy(p.theory.without(p.theory[len(p.theory)-1])) {
-			n++
+// acceptedTwiceInARow is what a handler that misbehaves every so many requests cannot mimic.
+func (p *probe) acceptedTwiceInARow() bool {
+	needsTheory := func(hit trial) bool {
+		return hit.signedBy(p.theory) && (len(p.theory) == 0 || !hit.signedBy(p.theory.without(p.theory[len(p.theory)-1])))
+	}
+	for i, hit := range p.hits[1:] {
+		if hit.number == p.hits[i].number+1 && needsTheory(hit) && needsTheory(p.hits[i]) {
+			return true
 		}
 	}
-	return n
+	return false
 }
 
 // blame words one proven mistake.

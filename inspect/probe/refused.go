@@ -93,9 +93,7 @@ func (p *probe) nothingAccepted(ctx context.Context, read []finding.Finding, fir
 	case first.Shape.Status >= http.StatusInternalServerError && !clue.Mismatch:
 		return append(p.crashes(ctx, first), found...)
 	case mayBeLogin(first):
-		if gate := p.gate(ctx, first); gate != nil {
-			return append(gate, found...)
-		}
+		found = append(found, p.gate(ctx, first)...)
 	}
 	certainty := finding.Narrowed
 	if clue.Mismatch && !clue.Loose {

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"whyhook/inspect/finding"
@@ -29,18 +30,34 @@ func (p *probe) findRewrite(ctx context.Context) []finding.Finding {
 		if rung = p.likeHome(rung); p.prepare(rung) != nil || p.accepts(ctx, rung, p.theory) {
 			continue
 		}
-		if p.tryForms(ctx, rung, rungForms) {
-			if p.tryForms(ctx, canary, canaryForms) {
+		if !p.tryForms(ctx, rung, rungForms) {
+			if p.theory.at(mistake.Body) != nil || p.tryLastResorts(ctx, rung) {
 				return nil
 			}
-			continue
+			return p.refusesTrait(ctx, rung)
 		}
-		if p.theory.at(mistake.Body) != nil || p.tryForms(ctx, p.kit.quoted, rungForms) {
+		// After a serializer, the other traits would only tell which one it is.
+		if p.tryForms(ctx, canary, canaryForms) || parses(p.theory.at(mistake.Body)) == 1 {
 			return nil
 		}
-		return p.refusesTrait(ctx, rung)
 	}
 	return nil
+}
+
+// tryLastResorts is for a handler that accepts no form of an event, though it accepts {}.
+func (p *probe) tryLastResorts(ctx context.Context, rung *specimen) bool {
+	if p.home != p.kit.bare || rung.plainer != p.kit.envelope {
+		return false
+	}
+	signedAs := func(t theory) []byte { return t.apply(rung.signing).Body }
+	// An SDK parses what it has verified, and fails on a form that is not JSON as it does on a forgery.
+	if p.tryTheories(ctx, p.kit.quoted, canaryForms, func(t theory) bool { return !json.Valid(signedAs(t)) }) ||
+		p.tryTheories(ctx, rung, 1, func(t theory) bool { return string(signedAs(t)) == "{}" }) {
+		return true
+	}
+	// A typed object drops the fields that it does not know, so only an empty one can be matched.
+	return !p.accepts(ctx, p.kit.envelope, p.theory) &&
+		p.tryTheories(ctx, p.kit.hollow, 1, func(t theory) bool { return parses(t.at(mistake.Body)) == 1 })
 }
 
 // likeHome garbles a specimen if only a body that cannot be parsed shows what
@@ -59,10 +76,17 @@ func (p *probe) likeHome(s *specimen) *specimen {
 
 // tryForms signs the specimen in up to limit new forms, and adopts the theory that is accepted.
 func (p *probe) tryForms(ctx context.Context, s *specimen, limit int) bool {
+	return p.tryTheories(ctx, s, limit, func(theory) bool { return true })
+}
+
+func (p *probe) tryTheories(ctx context.Context, s *specimen, limit int, suits func(theory) bool) bool {
 	if s == nil || p.prepare(s) != nil {
 		return false
 	}
 	for _, t := range p.bodyTheories() {
+		if t.at(mistake.Body) == nil || !suits(t) || !p.explains(t) {
+			continue
+		}
 		if p.isNew(s, t) {
 			if limit--; limit < 0 {
 				break
@@ -76,8 +100,8 @@ func (p *probe) tryForms(ctx context.Context, s *specimen, limit int) bool {
 	return false
 }
 
-// bodyTheories lists the rewritings that explain every hit so far: each alone,
-// and then changes of text on top of the one already found.
+// bodyTheories lists the rewritings, likeliest first: each alone, and then
+// changes of text on top of the one already found.
 func (p *probe) bodyTheories() []theory {
 	var alone, stacked []theory
 	rest, found := p.theory.withoutStep(mistake.Body), p.theory.at(mistake.Body)
@@ -89,7 +113,7 @@ func (p *probe) bodyTheories() []theory {
 			stacked = append(stacked, append(theory{m.Mistake}, p.theory...))
 		}
 	}
-	return slices.DeleteFunc(slices.Concat([]theory{p.theory}, alone, stacked), func(t theory) bool { return !p.explains(t) })
+	return slices.Concat([]theory{p.theory}, alone, stacked)
 }
 
 // parses is 1 for the mistakes that are by far the most reported, and 0 for the rest.
@@ -122,7 +146,7 @@ func (p *probe) refusesTrait(ctx context.Context, rung *specimen) []finding.Find
 			return nil
 		}
 		refused = p.firstAnswer(rung.plainer)
-		f.Code, f.Summary = finding.BodyAltered, "Your handler verifies the body {} and refuses any event, so it probably verifies a parsed and rewritten form."
+		f.Code, f.Summary = finding.BodyAltered, "Your handler's key is right, but it refuses any event, so it probably changes the body before verifying it."
 	}
 	if p.halt != "" || refused.Request == nil {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"whyhook/inspect/answer"
@@ -18,25 +19,15 @@ const shortSearch = 10
 // findFoothold looks for any request that the handler accepts. If there is
 // none, it returns what can be said without one.
 func (p *probe) findFoothold(ctx context.Context) []finding.Finding {
-	p.home = cmp.Or(p.kit.bare, p.kit.envelope)
-	if p.accepts(ctx, p.home, nil) || p.halt != "" {
-		return nil
-	}
-	spare := p.kit.envelope
-	if p.accepts(ctx, spare, nil) {
-		p.home = spare
-		return nil
-	}
-	// A handler that treats the two bodies differently looks at the body first.
-	if !covered(p.home.refusals, p.firstAnswer(spare).Shape) {
-		p.home, spare = spare, p.home
-	}
-	if len(p.home.refusals) == 0 {
+	if p.tryPlainBodies(ctx) || len(p.home.refusals) == 0 {
 		return nil
 	}
 	first := p.firstAnswer(p.home)
-	read := p.read(first)
+	read, clue := p.read(first), answer.ReadClue(first.Response)
 	if len(read) > 0 && answer.Barrier(read[0].Code) {
+		if mayHideBehind404(first) && p.search(ctx, shortSearch, clue) {
+			return nil
+		}
 		return p.barred(read, first)
 	}
 	if first.OK() {
@@ -45,14 +36,69 @@ func (p *probe) findFoothold(ctx context.Context) []finding.Finding {
 	if found := p.tryLogin(ctx, first); found != nil {
 		return found
 	}
-	budget, clue := searchRequests, answer.ReadClue(first.Response)
+	budget := searchRequests
 	if throws(clue) {
 		budget = shortSearch
 	}
-	if p.search(ctx, budget, clue, spare) {
+	if p.search(ctx, budget, clue) {
 		return nil
 	}
 	return p.nothingAccepted(ctx, read, first)
+}
+
+// tryPlainBodies signs correctly the bodies that serializers change least, and
+// leaves p.home as the one that gets furthest.
+func (p *probe) tryPlainBodies(ctx context.Context) bool {
+	p.home = cmp.Or(p.kit.bare, p.kit.envelope)
+	if p.accepts(ctx, p.home, nil) {
+		return true
+	}
+	first := p.firstAnswer(p.home)
+	if status := first.Shape.Status; status == http.StatusUnauthorized || status == http.StatusForbidden || answer.ReadClue(first.Response).Words != "" {
+		return false // The body is not what it objects to.
+	}
+	if p.moveTo(ctx, p.kit.envelope) {
+		return true
+	}
+	const rounds = 3 // A validator may name a nested field only once its parent is there.
+	var names []string
+	for range rounds {
+		known := len(names)
+		names = union(union(names, missingFields(first)), missingFields(p.firstAnswer(p.home)))
+		if len(names) == known || missingFields(p.firstAnswer(p.home)) == nil {
+			break
+		}
+		if p.moveTo(ctx, p.fitted(names)) {
+			return true
+		}
+	}
+	return false
+}
+
+// moveTo makes a body the home of the search if it is accepted, or refused in a
+// new way: then the handler looks at the body before it verifies.
+func (p *probe) moveTo(ctx context.Context, s *specimen) (accepted bool) {
+	if accepted = p.accepts(ctx, s, nil); accepted || s != nil && len(s.refusals) > 0 && !covered(p.home.refusals, p.firstAnswer(s).Shape) {
+		p.settle(s)
+	}
+	return accepted
+}
+
+// settle makes s the home, and builds later specimens on its envelope.
+func (p *probe) settle(s *specimen) {
+	if p.home = s; s.envelope != nil {
+		if fitted, err := p.newKit(s.envelope); err == nil {
+			p.kit, p.kit.envelope = fitted, s
+		}
+	}
+}
+
+// mayHideBehind404 reports a 404 that is not a framework's own.
+func mayHideBehind404(t trial) bool {
+	return t.Shape.Status == http.StatusNotFound && !answer.Page(t.Response) &&
+		!slices.ContainsFunc([]string{"page not found", "cannot post", "route"}, func(words string) bool {
+			return strings.Contains(strings.ToLower(answer.Message(t.Response)), words)
+		})
 }
 
 // throws reports an error that a verifier raises whatever the signature is.
@@ -80,21 +126,23 @@ func (p *probe) read(t trial) []finding.Finding {
 	})
 }
 
-// searchBlind probes a handler that answers 2xx to everything so far. A body
-// that cannot be parsed makes it fail, but only once it has verified.
+// searchBlind probes a handler that answers 2xx to everything so far. It may say
+// in words what it dropped, and a body that cannot be parsed may make it fail once it has verified.
 func (p *probe) searchBlind(ctx context.Context, first trial) []finding.Finding {
-	for _, s := range []*specimen{p.kit.garbled, p.realEvent()} {
-		if s == nil {
-			continue
-		}
-		if p.home = s; p.accepts(ctx, s, nil) {
-			return nil
-		}
-		// If even its control is refused, a parser comes before any verifier.
-		hopeless := !s.real && !p.firstAnswer(s).OK()
-		if !hopeless && p.search(ctx, p.sender.Sent()+searchRequests/3, answer.Clue{}, nil) {
-			return nil
-		}
+	plain := p.home
+	if real := p.realEvent(); real != nil && p.recordedRefusal() {
+		p.home = real
+	} else if p.kit.garbled != nil {
+		p.home = p.kit.garbled
+	}
+	if p.accepts(ctx, p.home, nil) {
+		return nil
+	}
+	if !p.home.real && !p.firstAnswer(p.home).OK() { // A parser comes before any verifier.
+		p.home = plain
+	}
+	if p.search(ctx, searchRequests/2, answer.Clue{}) {
+		return nil
 	}
 	return p.acknowledgesAll(first)
 }
@@ -115,27 +163,50 @@ type lead struct {
 }
 
 // search tries single mistakes and pairs, likeliest first, until one is accepted.
-func (p *probe) search(ctx context.Context, budget int, clue answer.Clue, spare *specimen) bool {
-	suspects := p.suspects(p.home, clue)
-	leads := leadsFor(p.home, nil, suspects, 1)
-	if spare != nil && spare != p.home {
-		// The handler may fail on the first body after verifying it, and answer as it does to a forgery.
-		leads = append(leads, leadsFor(spare, nil, p.suspects(spare, clue), .12)...)
-	}
+func (p *probe) search(ctx context.Context, budget int, clue answer.Clue) bool {
+	leads := ordered(append(leadsFor(p.home, nil, p.suspects(p.home, clue), 1), p.spareLeads(clue)...))
 	for len(leads) > 0 && p.sender.Sent() < budget && p.halt == "" && ctx.Err() == nil {
-		slices.SortStableFunc(leads, func(a, b lead) int { return cmp.Compare(b.chance, a.chance) })
 		next, known := leads[0], len(leads[0].specimen.refusals)
 		if leads = leads[1:]; p.accepts(ctx, next.specimen, next.theory) {
-			p.home, p.theory = next.specimen, next.theory
+			p.settle(next.specimen)
+			p.theory = next.theory
 			return true
 		}
-		// A new kind of refusal may mean that one check was passed, and the next was not.
-		if known > 0 && len(next.specimen.refusals) > known && p.gotFurther(clue) {
+		switch {
+		case len(next.specimen.refusals) == known:
+		case next.specimen == p.kit.envelope && p.home == p.kit.bare && !covered(p.home.refusals, p.firstAnswer(next.specimen).Shape):
+			p.home = next.specimen // {} did not reach the verifier after all.
+			return p.search(ctx, budget, answer.ReadClue(p.firstAnswer(p.home).Response))
+		case known > 0 && p.gotFurther(clue): // One check was passed, and the next was not.
 			further := answer.ReadClue(p.log[len(p.log)-1].Response)
-			leads = append(leads, leadsFor(next.specimen, next.theory, p.suspects(next.specimen, further), 20)...)
+			leads = ordered(append(leads, leadsFor(next.specimen, next.theory, p.suspects(next.specimen, further), 20)...))
 		}
 	}
 	return false
+}
+
+func ordered(leads []lead) []lead {
+	slices.SortStableFunc(leads, func(a, b lead) int { return cmp.Compare(b.chance, a.chance) })
+	return leads
+}
+
+// spareLeads are for a handler that fails on {} once it has verified, and
+// answers as it does to a forgery; or that verifies a typed object written out again.
+func (p *probe) spareLeads(clue answer.Clue) (leads []lead) {
+	if p.home != p.kit.bare && p.home != p.kit.envelope || throws(clue) {
+		return nil
+	}
+	if p.home == p.kit.bare {
+		leads = append(leadsFor(p.kit.envelope, nil, p.suspects(p.kit.envelope, clue), .06), lead{p.kit.envelope, nil, .055})
+	}
+	seen := map[int]bool{}
+	for _, names := range usualStructs {
+		if s := p.fitted(names); s != nil && (len(names) == 3 || !seen[len(s.signing.Body)]) {
+			seen[len(s.signing.Body)] = true
+			leads = append(leads, lead{s, nil, .005})
+		}
+	}
+	return leads
 }
 
 // gotFurther compares the latest refusal with the first: a crash or a complaint
@@ -162,7 +233,7 @@ func leadsFor(s *specimen, base theory, suspects []suspect, scale float64) (lead
 		for _, other := range suspects[min(i+1, paired, len(suspects)):min(paired, len(suspects))] {
 			if combines(single, other.Mistake) {
 				// A pair is rarer than either of its parts, however strong the clue.
-				leads = append(leads, lead{s, single.with(other.Mistake), scale * min(one.chance, .9) * min(other.chance, .3)})
+				leads = append(leads, lead{s, single.with(other.Mistake), scale * min(one.chance, .9) * min(other.chance, .3) * .6})
 			}
 		}
 	}

@@ -20,11 +20,12 @@ import (
 
 // specimen is a kind of harmless request. Each one that is sent has a fresh id.
 type specimen struct {
-	name    string
-	body    func(envelope []byte) []byte // nil for the envelope as it is
-	patches []wire.Patch
-	chunked bool
-	real    bool // the delivery itself, which only --real-event allows
+	name     string
+	envelope func() []byte                // nil for the provider's smallest
+	body     func(envelope []byte) []byte // nil for the envelope as it is
+	patches  []wire.Patch
+	chunked  bool
+	real     bool // the delivery itself, which only --real-event allows
 
 	// If this is refused and plainer accepted, the fault is of the kind of code.
 	plainer *specimen
@@ -37,8 +38,8 @@ type specimen struct {
 
 // kit is the specimens for one delivery. Those that do not suit it are nil.
 type kit struct {
-	bare, envelope, garbled, canary, quoted *specimen
-	ladder                                  []*specimen // the canary's traits, one at a time
+	bare, envelope, garbled, canary, quoted, hollow *specimen
+	ladder                                          []*specimen // the canary's traits, one at a time
 }
 
 // Text and numbers that tell serializers and character sets apart, and that every parser takes.
@@ -50,19 +51,32 @@ const (
 	oddFormText  = "a+b%20c%2bd%2A*~%7E%27%28%29%21%2F%3A%40"
 )
 
-func (p *probe) newKit() (k kit, err error) {
-	k.envelope = &specimen{name: "smallest event"}
+// newKit builds each specimen on one envelope: nil for the provider's smallest.
+func (p *probe) newKit(envelope func() []byte) (k kit, err error) {
+	k.envelope = &specimen{name: "smallest event", envelope: envelope}
 	if err := p.prepare(k.envelope); err != nil {
 		return k, err
 	}
-	sample := k.envelope.signing.Request
-	if sample.Header.MediaType() == formType {
-		k.addForms(k.envelope.signing.Content.Has(scheme.PartForm))
-	} else if bytes.ContainsRune(sample.Body(), '{') {
+	sample := k.envelope.signing
+	switch {
+	case !p.scheme.SignsBody():
+	case sample.Request.Header.MediaType() == formType:
+		k.addForms(sample.Content.Has(scheme.PartForm))
+	case bytes.ContainsRune(sample.Body, '{'):
 		k.addJSON(traitsOf(p.Delivery.Request.Readable()))
 	}
-	for _, optional := range []**specimen{&k.bare, &k.garbled, &k.canary, &k.quoted} {
-		if *optional != nil && (!p.scheme.SignsBody() || p.prepare(*optional) != nil) {
+	// Where signing writes into the body, only a whole envelope can be signed.
+	if later, _ := (theory{mistake.ClockOff(time.Hour)}).apply(sample).Write(); later == nil || !bytes.Equal(later.Body(), sample.Request.Body()) && p.scheme.SignsTime() {
+		k.bare, k.garbled, k.quoted, k.hollow = nil, nil, nil, nil
+	}
+	for _, rung := range k.ladder {
+		rung.envelope, rung.plainer.envelope = envelope, envelope
+	}
+	if k.canary != nil {
+		k.canary.envelope = envelope
+	}
+	for _, optional := range []**specimen{&k.bare, &k.garbled, &k.canary} {
+		if *optional != nil && p.prepare(*optional) != nil {
 			*optional = nil
 		}
 	}
@@ -81,6 +95,7 @@ func (k *kit) addJSON(realTraits string) {
 	}
 	plain := &specimen{name: "event with a plain field", body: field(`"a"`)}
 	k.bare = &specimen{name: "{}", body: constant("{}")}
+	k.hollow = &specimen{name: "{ }", body: constant("{ }")}
 	k.garbled = &specimen{name: "invalid JSON", body: garble}
 	// The one kind of text that Python's str() prints as valid JSON, and unlike any serializer.
 	k.quoted = &specimen{name: "JSON with apostrophes", body: constant("{\"it's\":\"é's\u200b\"}")}
@@ -156,6 +171,9 @@ func (p *probe) draft(s *specimen, at time.Time) (mistake.Signing, error) {
 	if !s.real {
 		req, err = p.scheme.Harmless(req)
 	}
+	if err == nil && s.envelope != nil {
+		req, err = req.With(wire.SetBody(s.envelope()).Because("probe: blank fields"))
+	}
 	if err == nil && s.body != nil {
 		req, err = req.With(wire.SetBody(s.body(req.Body())).Because("probe: " + s.name))
 	}
@@ -166,7 +184,9 @@ func (p *probe) draft(s *specimen, at time.Time) (mistake.Signing, error) {
 		return mistake.Signing{}, err
 	}
 	signing, err := p.Signer.Draft(req, p.Delivery.URL, at)
-	signing.Local = p.local
+	if signing.Local = p.local; !p.timed {
+		signing.Timestamp = "" // So that no mistake signs a time which the handler never sees.
+	}
 	return signing, err
 }
 

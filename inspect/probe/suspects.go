@@ -60,7 +60,9 @@ func (p *probe) suspects(s *specimen, clue answer.Clue) []suspect {
 		if id := s.fingerprint(t); !seen[id] && keyed(t.apply(s.signing)) {
 			seen[id] = true
 			ranks[candidate.Code]++
-			candidate.chance = math.Sqrt(candidate.chance) * p.chanceOf(candidate.Code, clue) / ranks[candidate.Code]
+			usual := p.chanceOf(candidate.Code, s, clue) * p.fits(candidate.Mistake, s) / math.Pow(ranks[candidate.Code], .7)
+			// The floor puts every single mistake but the rarest before the long tail of pairs.
+			candidate.chance = max(usual, .008) * math.Pow(candidate.chance, .6)
 			all = append(all, candidate)
 		}
 	}
@@ -78,10 +80,10 @@ func (p *probe) byOdds(mistakes []*mistake.Mistake) []suspect {
 	all := make([]suspect, len(mistakes))
 	for i, m := range mistakes {
 		all[i] = suspect{m, math.Pow(.2, float64(m.Odds))}
-		switch named := languageOf(m); {
-		case own == "" || named == "":
-		case named == own:
-			all[i].chance = min(1.5, all[i].chance*6)
+		switch named := languagesOf(m); {
+		case own == "" || named == nil:
+		case slices.Contains(named, own):
+			all[i].chance = min(1.5, all[i].chance*4)
 		default:
 			all[i].chance /= 30
 		}
@@ -90,7 +92,23 @@ func (p *probe) byOdds(mistakes []*mistake.Mistake) []suspect {
 	return all
 }
 
-func (p *probe) chanceOf(code finding.Code, clue answer.Clue) float64 {
+// fits weighs the few mistakes that some deliveries invite.
+func (p *probe) fits(m *mistake.Mistake, s *specimen) float64 {
+	mistaken := theory{m}.apply(s.signing)
+	switch {
+	case m.Step == mistake.Body && len(mistaken.Body) == 0 && s.signing.Request.Header.MediaType() == formType:
+		return 4 // Frameworks read a form before the handler runs.
+	case m.Step == mistake.Format && mistaken.Prefix == "" && strings.HasPrefix(s.signing.Prefix, "sha"):
+		return 2
+	case m.Step == mistake.Format && mistaken.Prefix != s.signing.Prefix:
+		return .4
+	case m.Code == finding.SecretPrefix && len(mistaken.Key.Bytes) > len(p.Signer.Secret.Value):
+		return .1
+	}
+	return 1
+}
+
+func (p *probe) chanceOf(code finding.Code, s *specimen, clue answer.Clue) float64 {
 	chance, secret := usualChances[code], p.Signer.Secret.Value
 	decoded := string(p.key.Bytes) != secret
 	if at := slices.Index(clue.Codes, code); at >= 0 {
@@ -101,9 +119,9 @@ func (p *probe) chanceOf(code finding.Code, clue answer.Clue) float64 {
 		if !decoded {
 			chance /= 5
 		}
-	case finding.SecretPrefix:
-		if prefixOf(secret) == "" {
-			chance /= 20
+	case finding.BodyReserialized:
+		if s != p.kit.bare { // Only {} gets past most serializers.
+			chance *= 5
 		}
 	case finding.SecretPadding:
 		if !strings.HasSuffix(secret, "=") {
@@ -111,7 +129,7 @@ func (p *probe) chanceOf(code finding.Code, clue answer.Clue) float64 {
 		}
 	case finding.SecretOther:
 		if len(p.others) > 0 && kinship(p.Signer, p.others[0]) < sameProvider {
-			chance /= 4
+			chance /= 5
 		}
 	case finding.DigestFormat, finding.DigestAlgorithm, finding.SignedContent, finding.TimestampUnit, finding.ClockSkew:
 		if clue.Mismatch && !clue.Loose { // An SDK gets these steps right.
@@ -125,30 +143,28 @@ var languages = map[string]string{
 	"express": "JavaScript", "next": "JavaScript", "nest": "JavaScript", "fastify": "JavaScript", "hono": "JavaScript", "node": "JavaScript",
 	"django": "Python", "flask": "Python", "fastapi": "Python", "python": "Python",
 	"rails": "Ruby", "rack": "Ruby", "laravel": "PHP", "php": "PHP", "spring": "Java", "aspnet": ".NET",
+	"java": "Java", "go": "Go",
 }
 
-// languageMarks are words in a mistake's name that tie it to one language.
+// languageMarks are each language, and the words in a mistake's name that tie it to that language.
 var languageMarks = [][]string{
-	{"JavaScript", "Node", "JSON.stringify", "[object ", "undefined", "qs.", "encodeURIComponent"},
-	{"Python", "None", "b''", "json.dumps", "Flask", "Django", "Werkzeug", "orjson"},
-	{"PHP", "json_encode", "text []", "text Array"},
-	{"Ruby", "Rails"},
-	{"Java", "Jackson", "Gson", "org.json"},
-	{".NET", "System.", "Newtonsoft"},
-	{"Go's"},
+	{"JavaScript", "Node", "JSON.stringify", "[object ", "undefined", "qs.", "URLSearchParams", "encodeURIComponent"},
+	{"Python", "Python", "None", "b''", "json.dumps", "Flask", "Django", "Werkzeug", "orjson"},
+	{"PHP", "PHP", "json_encode", "text []", "text Array"},
+	{"Ruby", "Ruby", "Rails"},
+	{"Java", "Java", "Jackson", "Gson", "org.json"},
+	{".NET", ".NET", "System.", "Newtonsoft"},
+	{"Go", "Go's"},
 }
 
-// languageOf returns "" for a mistake that names no language, or several.
-func languageOf(m *mistake.Mistake) (language string) {
-	if strings.Contains(m.Name, " or ") {
-		return ""
-	}
+func languagesOf(m *mistake.Mistake) (named []string) {
+	name := strings.ReplaceAll(m.Name, "JavaScript", "Node")
 	for _, marks := range languageMarks {
-		if slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(m.Name, mark) }) {
-			return marks[0]
+		if slices.ContainsFunc(marks[1:], func(mark string) bool { return strings.Contains(name, mark) }) {
+			named = append(named, marks[0])
 		}
 	}
-	return ""
+	return named
 }
 
 // How close another secret is to the right one.
@@ -162,7 +178,7 @@ func kinship(signer inspect.Signer, other inspect.Secret) int {
 	name, prefix := strings.ToUpper(other.Name), prefixOf(signer.Secret.Value)
 	switch {
 	case other.Configured, slices.Contains(signer.Scheme.Env, other.Name), strings.Contains(name, strings.ToUpper(signer.Scheme.Slug)),
-		prefix != "" && prefix == prefixOf(other.Value), name != "" && other.Name == signer.Secret.Name:
+		prefix != "" && prefix == prefixOf(other.Value) && len(other.Value) == len(signer.Secret.Value), name != "" && other.Name == signer.Secret.Name:
 		return sameProvider
 	case strings.Contains(name, "SECRET"), strings.Contains(name, "TOKEN"), strings.Contains(name, "KEY"):
 		return anySecret
@@ -208,7 +224,7 @@ func (p *probe) secretMistakes() (all []*mistake.Mistake) {
 // clockMistakes are the offsets of time zones and of drift. The handler's Date
 // header and this machine's zone are the best guesses.
 func (p *probe) clockMistakes() (all []*mistake.Mistake) {
-	if !p.scheme.SignsTime() {
+	if !p.timed {
 		return nil
 	}
 	_, east := time.Now().Zone()
@@ -225,6 +241,9 @@ func (p *probe) clockMistakes() (all []*mistake.Mistake) {
 		if offset != 0 {
 			all = append(all, mistake.ClockOff(offset))
 		}
+	}
+	for _, m := range all[:3] {
+		m.Odds = mistake.Common
 	}
 	return all
 }

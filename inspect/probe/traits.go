@@ -87,8 +87,8 @@ func (p *probe) trySize(ctx context.Context) []finding.Finding {
 		return p.traitFinding(large, finding.BodyTooLarge, "Your handler accepts a small event, and refuses one of this delivery's size.",
 			"Raise the route's body limit, and read the body to its end: one read or one data event gives only its start.")
 	case p.kit.bare != nil && !isASCII(real):
-		// With three bytes a character, some are cut wherever a reader's buffer ends.
-		if wide := padded("event of the delivery's size in non-ASCII text", "€"); p.refuses(ctx, wide) {
+		// Most places where a reader's buffer can end fall inside one of these characters.
+		if wide := padded("event of the delivery's size in non-ASCII text", "€€€€€😀"); p.refuses(ctx, wide) {
 			return p.traitFinding(wide, finding.BodyCharset, "Your handler garbles non-ASCII text in a large body, as when it decodes each piece on its own.",
 				"Collect the pieces as bytes and join them before hashing: Buffer.concat(chunks), not body += chunk.")
 		}
@@ -136,7 +136,7 @@ func gzipped(body []byte) []byte {
 
 // tryAge repeats how old the timestamp was when the handler refused it.
 func (p *probe) tryAge(ctx context.Context) []finding.Finding {
-	if !p.scheme.SignsTime() || !p.recordedRefusal() {
+	if !p.timed || !p.recordedRefusal() {
 		return nil
 	}
 	answered, ok := dateOf(p.Recorded.Response)

@@ -58,7 +58,7 @@ func deliver(t *testing.T, verifier *inspect.Verifier, provider, path string, e 
 	if e.body != "" {
 		body = []byte(e.body)
 	}
-	url := origin + path + e.query
+	url := strings.TrimSuffix(origin+path+"?"+e.query, "?")
 	req, err := signer.Scheme.Compose(url, e.kind, body)
 	check(t, err)
 	req, err = req.With(e.headers...)
@@ -164,5 +164,33 @@ func TestZoo(t *testing.T) {
 				t.Fail()
 			}
 		})
+	}
+}
+
+// These handlers were written apart from the probe, on other stacks.
+func TestOtherStacks(t *testing.T) {
+	t.Parallel()
+	z := zoo.Open(t, "../../testdata/handlers")
+	deliveries := z.Deliveries(t)
+	var s score
+	for name := range z.Servers {
+		t.Run(name, func(t *testing.T) {
+			server := z.Start(t, name)
+			for _, c := range z.Cases {
+				if c.Server != name {
+					continue
+				}
+				d := deliveries[c.Provider]
+				e := event{kind: d.Event, body: strings.ReplaceAll(d.Body, "{padding}", strings.Repeat("x", c.Padding)), query: c.Query}
+				for header, value := range d.Headers {
+					e.headers = append(e.headers, wire.SetHeader(header, value))
+				}
+				s.probeCase(t, z, server, c, e)
+			}
+		})
+	}
+	t.Logf("named %d of %d, in a median of %d requests", s.named, s.broken, s.median())
+	if s.named < s.broken*85/100 || s.median() > 12 {
+		t.Fail()
 	}
 }

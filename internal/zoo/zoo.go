@@ -34,6 +34,8 @@ type Case struct {
 	Codes                   []finding.Code // all must be reported
 	Or                      []finding.Code // any one may stand in for Codes
 	Bug                     string
+	Query                   string // of the public URL
+	Padding                 int    // the letters that a delivery needs to show the bug
 	ShowsOnlyWith           string // the body that it takes to show the bug
 }
 
@@ -60,6 +62,19 @@ func Open(t testing.TB, dir string) *Zoo {
 func (z *Zoo) Start(t testing.TB, name string) *Server {
 	t.Helper()
 	return Start(t, z.Dir, z.Servers[name].Cmd)
+}
+
+// Delivery is an unsigned event that a provider's handlers act on.
+type Delivery struct {
+	Event, Body string // Body may hold {padding}
+	Headers     map[string]string
+}
+
+// Deliveries reads deliveries.json, which some folders have, by provider.
+func (z *Zoo) Deliveries(t testing.TB) (byProvider map[string]Delivery) {
+	t.Helper()
+	readJSON(t, filepath.Join(z.Dir, "deliveries.json"), &byProvider)
+	return byProvider
 }
 
 func readJSON[T any](t testing.TB, path string, into *T) {
