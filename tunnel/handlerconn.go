@@ -52,7 +52,7 @@ type handlerConn struct {
 	idleSince time.Time
 	written   chan error // the outcome of a write that runs beside the read; else nil
 	writeErr  error
-	firstByte time.Time // of the last answer
+	stalled   bool // the last answer was small, and yet stopped halfway
 }
 
 func dialHandler(ctx context.Context, target Target) (*handlerConn, error) {
@@ -124,7 +124,7 @@ func (c *handlerConn) roundTrip(req *wire.Request) (*wire.Response, error) {
 	if start[0] != 'H' { // Another protocol may never send the blank line that ends a head.
 		return nil, &Failure{FailBadAnswer, errors.New("the answer is not HTTP; if the handler speaks TLS, use https:// in the target")}
 	}
-	c.firstByte = time.Now()
+	firstPiece, firstAt := c.reader.Buffered(), time.Now()
 	answer, err := wire.ReadResponse(c.reader, req.Method)
 	switch {
 	case errors.Is(err, io.EOF): // after an interim answer
@@ -136,6 +136,8 @@ func (c *handlerConn) roundTrip(req *wire.Request) (*wire.Response, error) {
 	case answer.Status == http.StatusSwitchingProtocols:
 		return nil, &Failure{FailBadAnswer, errors.New("the handler switched protocols, which is not tunnelled")}
 	}
+	size := len(answer.Raw())
+	c.stalled = firstPiece < size && size < c.reader.Size() && time.Since(firstAt) >= stallTime
 	return answer, nil
 }
 
@@ -186,11 +188,6 @@ func (c *handlerConn) finishWriting(answer *wire.Response) bool {
 		c.abort()
 	}
 	return c.writeErr == nil
-}
-
-// stalled reports a small answer that stopped halfway, as one written in pieces does on a reused connection.
-func (c *handlerConn) stalled(now time.Time, answer *wire.Response) bool {
-	return c.reader.Size() > len(answer.Raw()) && now.Sub(c.firstByte) >= stallTime
 }
 
 // reusable reports whether the handler is sure to read the next request from its first byte.

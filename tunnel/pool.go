@@ -13,8 +13,8 @@ const (
 	maxIdleTime  = 500 * time.Millisecond // well under any server's own limit, so that the two never race
 	provingTime  = 20 * time.Millisecond  // a server that closes without saying so has done it by then
 	recheckAfter = 2 * time.Millisecond
-	stallTime    = 30 * time.Millisecond // Nagle's algorithm waiting for a delayed ACK
-	stallPenalty = 10 * time.Second
+	stallTime    = 30 * time.Millisecond // an answer written in pieces waits so for a delayed ACK, but only on a reused connection
+	stallPenalty = time.Minute
 )
 
 // pool is the idle connections to one handler.
@@ -59,7 +59,7 @@ func (p *pool) release(conn *handlerConn, req *wire.Request, answer *wire.Respon
 		return
 	}
 	now := time.Now()
-	if conn.reused && conn.stalled(now, answer) {
+	if conn.reused && conn.stalled {
 		p.distrust(stallPenalty)
 	}
 	p.mu.Lock()
@@ -79,7 +79,10 @@ func (p *pool) release(conn *handlerConn, req *wire.Request, answer *wire.Respon
 func (p *pool) distrust(penalty time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.trusted, p.avoidUntil = false, time.Now().Add(penalty)
+	if until := time.Now().Add(penalty); until.After(p.avoidUntil) {
+		p.avoidUntil = until
+	}
+	p.trusted = false
 	p.dropIdle(0)
 }
 

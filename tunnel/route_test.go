@@ -14,7 +14,7 @@ import (
 func TestTargetsAsPeopleTypeThem(t *testing.T) {
 	for typed, want := range map[string]string{
 		"3000":                        "http://localhost:3000",
-		" :3000\n":                    "http://localhost:3000",
+		":3000":                       "http://localhost:3000",
 		"3000/hooks":                  "http://localhost:3000/hooks",
 		"LocalHost:3000/a%2Fb//c/":    "http://localhost:3000/a%2Fb//c/",
 		"http://localhost:3000/":      "http://localhost:3000",
@@ -23,7 +23,7 @@ func TestTargetsAsPeopleTypeThem(t *testing.T) {
 		"0.0.0.0:8080":                "http://0.0.0.0:8080",
 		"https://example.com:8443":    "https://example.com:8443",
 	} {
-		target, err := tunnel.ParseTarget(typed)
+		target, err := tunnel.ParseTarget(" " + typed + "\n")
 		if again, _ := tunnel.ParseTarget(target.String()); err != nil || target.String() != want || again != target {
 			t.Errorf("%q: got %v, %v", typed, target, err)
 		}

@@ -47,10 +47,8 @@ func TestAnOlderClientIsToldToUpgrade(t *testing.T) {
 func TestALiveClientKeepsItsNameAndADeadOneLosesIt(t *testing.T) {
 	t.Parallel()
 	s := startRelay(t, relay.Config{Silence: 5 * time.Second})
-	line, first := newLine(t, s.address), new(tt.Receiver)
-	config := s.linkConfig("app")
-	config.RelayURL = line.url
-	connect(t, config, first)
+	first := new(tt.Receiver)
+	line := s.connectOverLine(first, 0)
 	wantRefusal(t, s.linkConfig("app"), "another client is connected")
 	s.post("app", "to the first").Expect(http.StatusOK)
 
@@ -80,10 +78,8 @@ func TestBothSidesNoticeASilentLink(t *testing.T) {
 		t.Run(side, func(t *testing.T) {
 			t.Parallel()
 			s := startRelay(t, relay.Config{Silence: c.relay})
-			line, receiver := newLine(t, s.address), new(tt.Receiver)
-			config := s.linkConfig("app")
-			config.RelayURL, config.Silence = line.url, c.client
-			connect(t, config, receiver)
+			receiver := new(tt.Receiver)
+			line := s.connectOverLine(receiver, c.client)
 			line.mute()
 			s.post("app", "x").Expect(http.StatusAccepted)
 			if side == "client" {
@@ -98,10 +94,7 @@ func TestASlowFrameIsNotSilence(t *testing.T) {
 	t.Parallel()
 	const silence = 1500 * time.Millisecond
 	s := startRelay(t, relay.Config{Silence: silence})
-	line := newLine(t, s.address)
-	config := s.linkConfig("app")
-	config.RelayURL, config.Silence = line.url, silence
-	connect(t, config, new(tt.Receiver))
+	line := s.connectOverLine(new(tt.Receiver), silence)
 	line.isSlow.Store(true)
 	s.post("app", strings.Repeat("x", 2<<20)).Expect(http.StatusOK) // at least 2.5 s on this line
 }

@@ -73,11 +73,8 @@ func TestWhatNeedsTheRealAnswerIsNotQueued(t *testing.T) {
 func TestALinkThatDropsInFlightQueuesUnderTheSameIDs(t *testing.T) {
 	t.Parallel()
 	s := startRelay(t, relay.Config{})
-	line := newLine(t, s.address)
 	receiver, _ := stuck(t)
-	config := s.linkConfig("app")
-	config.RelayURL = line.url
-	connect(t, config, receiver)
+	line := s.connectOverLine(receiver, 0)
 	var senders []*tt.Sender
 	for i := range 20 {
 		senders = append(senders, s.post("app", strconv.Itoa(i)))
@@ -213,11 +210,8 @@ func TestWhatCannotBeStoredIsNotAcknowledged(t *testing.T) {
 func TestShutdownQueuesWhatIsInFlight(t *testing.T) {
 	t.Parallel()
 	s := startRelay(t, relay.Config{})
-	line := newLine(t, s.address)
 	receiver, _ := stuck(t)
-	config := s.linkConfig("app")
-	config.RelayURL = line.url
-	connect(t, config, receiver)
+	line := s.connectOverLine(receiver, 0)
 	sender := s.post("app", "in flight")
 	received := receiver.Received.Await(t, 1)
 	s.restart()

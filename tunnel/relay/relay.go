@@ -54,7 +54,7 @@ func (l Limits) withDefaults() Limits {
 }
 
 const (
-	maxConns         = 16384
+	maxConns         = 10_000
 	maxNamesPerToken = 10_000
 	// Every tunnel may hold this much in flight, however flooded the others are.
 	assuredInFlight = 1 << 20

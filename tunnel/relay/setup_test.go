@@ -91,6 +91,15 @@ func connect(t testing.TB, config link.Config, receiver *tt.Receiver) (stop func
 	return stop
 }
 
+// connectOverLine links the tunnel "app" over a line that the test can spoil.
+func (s *site) connectOverLine(receiver *tt.Receiver, silence time.Duration) *line {
+	s.t.Helper()
+	line, config := newLine(s.t, s.address), s.linkConfig("app")
+	config.RelayURL, config.Silence = line.url, silence
+	connect(s.t, config, receiver)
+	return line
+}
+
 // claim leaves a tunnel whose client is away.
 func (s *site) claim(name string) {
 	s.t.Helper()

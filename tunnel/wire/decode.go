@@ -73,3 +73,28 @@ func decompressor(coding string, from io.Reader) (io.ReadCloser, error) {
 	}
 	return nil, malformed("not one of gzip, deflate, br and zstd")
 }
+
+// decoderWindow discards decoded bytes, and pays for those that the decoder may be holding.
+type decoderWindow struct {
+	reserve Reserve
+	held    int
+	refusal error
+}
+
+func (w *decoderWindow) Write(plain []byte) (int, error) {
+	const largestUsual = 8 << 20
+	if w.reserve == nil || w.held >= largestUsual {
+		return len(plain), nil
+	}
+	if w.refusal = w.reserve(len(plain)); w.refusal != nil {
+		return 0, w.refusal
+	}
+	w.held += len(plain)
+	return len(plain), nil
+}
+
+func (w *decoderWindow) release() {
+	if w.held > 0 {
+		_ = w.reserve(-w.held)
+	}
+}

@@ -11,6 +11,7 @@ import (
 )
 
 // Reserve is asked before n more bytes are allocated for a body, and may refuse.
+// A negative n gives bytes back.
 type Reserve func(n int) error
 
 // firstPiece is the most that is allocated on a sender's word alone. Beyond it,

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -64,11 +63,16 @@ func (r *Request) ReadBody(from *bufio.Reader, reserve Reserve) error {
 	if err := r.readBody(from, reserve); err != nil {
 		return err
 	}
+	if !r.Compressed() {
+		return nil
+	}
 	// A body that does not decompress is the handler's business; one that explodes is not.
-	if r.Compressed() && errors.Is(r.decodeTo(io.Discard), ErrBodyTooLarge) {
+	window := decoderWindow{reserve: reserve}
+	defer window.release()
+	if errors.Is(r.decodeTo(&window), ErrBodyTooLarge) {
 		return ErrBodyTooLarge
 	}
-	return nil
+	return window.refusal
 }
 
 // ReadRequest reads one whole request.

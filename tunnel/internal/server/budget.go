@@ -35,7 +35,7 @@ func (b *Budget) fits(n int64) bool {
 
 func (b *Budget) take(n int64) bool {
 	b.add(n)
-	if !b.fits(0) {
+	if n > 0 && !b.fits(0) {
 		b.add(-n)
 		return false
 	}

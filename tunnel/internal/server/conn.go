@@ -20,6 +20,7 @@ const (
 	never = math.MaxInt64
 	// A body or an answer must move at 4 KiB a second on average.
 	timePerByte = time.Second / 4096
+	usualHead   = 8 << 10
 	writePiece  = 32 << 10
 	// How long a refused sender may go on writing, so that a reset does not destroy the refusal.
 	lingerTime = 5 * time.Second
@@ -47,9 +48,10 @@ type conn struct {
 	lastHeard atomic.Int64 // in real time: it orders evictions
 	idle      atomic.Bool
 
-	inBody bool
-	budget *Budget
-	held   int64
+	inHead, inBody bool
+	headBytes      int
+	budget         *Budget
+	held           int64
 }
 
 func newConn(s *server, socket net.Conn) *conn {
@@ -67,9 +69,14 @@ func (c *conn) allow(wait time.Duration) { c.deadline.Store(c.server.now.Load() 
 
 func (c *conn) interrupt() { _ = c.socket.SetDeadline(time.Unix(1, 0)) }
 
-// Read lets a body earn time by the bytes that it brings.
+// Read charges a long head for its bytes, and lets a body earn time by them.
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.stream.Read(p)
+	if c.inHead {
+		if c.headBytes += n; c.headBytes > usualHead && c.reserve(n) != nil {
+			return 0, errBusy
+		}
+	}
 	if c.inBody {
 		earned := c.deadline.Load() + int64(n)*int64(timePerByte)
 		c.deadline.Store(min(earned, c.server.now.Load()+int64(c.server.Patience)))
@@ -81,7 +88,7 @@ func (c *conn) Read(p []byte) (int, error) {
 // serve answers requests until the connection ends, or a plan takes it over.
 func (c *conn) serve() (hijack func(net.Conn, *bufio.Reader)) {
 	for c.awaitRequest() {
-		req, err := wire.ReadRequestHead(c.reader)
+		req, err := c.readHead()
 		if err != nil {
 			c.refuse("", err)
 			return nil
@@ -119,6 +126,14 @@ func (c *conn) awaitRequest() bool {
 	}
 	c.allow(c.server.Patience)
 	return true
+}
+
+func (c *conn) readHead() (*wire.Request, error) {
+	c.inHead, c.headBytes, c.budget = true, c.reader.Buffered(), c.server.longHeads
+	req, err := wire.ReadRequestHead(c.reader)
+	c.inHead = false
+	c.release()
+	return req, err
 }
 
 // follow carries out a plan, and reports whether the connection may be used again.
@@ -185,8 +200,10 @@ func (c *conn) reserve(n int) error {
 }
 
 func (c *conn) release() {
-	c.budget.add(-c.held)
-	c.held = 0
+	if c.held > 0 {
+		c.budget.add(-c.held)
+		c.held = 0
+	}
 }
 
 func (c *conn) write(data []byte) error {

@@ -42,15 +42,18 @@ type Config struct {
 const (
 	defaultMaxConns = 4096
 	defaultPatience = 15 * time.Second
-	shutdownTime    = 3 * time.Second
+	// A head has no tunnel to pay for it yet, so unusually long ones share this.
+	longHeadsInFlight = 16 << 20
+	shutdownTime      = 3 * time.Second
 )
 
 type server struct {
 	Config
 	// now is a coarse clock. Deadlines are checked against it by one sweep, so that a request sets no timer.
-	now      atomic.Int64
-	stopping atomic.Bool
-	running  sync.WaitGroup
+	now       atomic.Int64
+	longHeads *Budget
+	stopping  atomic.Bool
+	running   sync.WaitGroup
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -60,7 +63,7 @@ type server struct {
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	config.MaxConns = cmp.Or(config.MaxConns, defaultMaxConns)
 	config.Patience = cmp.Or(config.Patience, defaultPatience)
-	s := &server{Config: config, conns: map[*conn]struct{}{}}
+	s := &server{Config: config, longHeads: NewBudget(longHeadsInFlight), conns: map[*conn]struct{}{}}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { listener.Close() })

@@ -78,13 +78,13 @@ func TestASenderThatAsksFirstIsToldToContinue(t *testing.T) {
 }
 
 func TestRefusalsCanBeReadAndTheServerServesOn(t *testing.T) {
-	e := start(t, server.Config{}, 4<<20)
+	e := start(t, server.Config{}, 10<<20)
 	var bomb bytes.Buffer
 	zipper, _ := gzip.NewWriterLevel(&bomb, gzip.BestSpeed)
 	_, _ = zipper.Write(make([]byte, wire.MaxBody+1))
 	zipper.Close()
 	const post = "POST / HTTP/1.1\r\n"
-	large := strings.Repeat("x", 8<<20)
+	large := strings.Repeat("x", 11<<20)
 	for name, c := range map[string]struct {
 		raw    string
 		status int
@@ -103,8 +103,8 @@ func TestRefusalsCanBeReadAndTheServerServesOn(t *testing.T) {
 		"large body, not sent":   {post + "Expect: 100-continue\r\nContent-Length: 33554433\r\n\r\n", 413},
 		"large body, being sent": {post + "Content-Length: 99999999999\r\n\r\n" + large, 413},
 		"large once unzipped":    {tt.Post("h", "/", bomb.String(), "Content-Encoding: gzip"), 413},
-		"over budget, not sent":  {post + "Content-Length: 5000000\r\n\r\n", 429},
-		"over budget, in chunks": {post + "Transfer-Encoding: chunked\r\n\r\n800000\r\n" + large, 429},
+		"over budget, not sent":  {post + "Content-Length: 11000000\r\n\r\n", 429},
+		"over budget, in chunks": {post + "Transfer-Encoding: chunked\r\n\r\nb00000\r\n" + large, 429},
 		"for nobody":             {tt.Post("h", "/unknown", large), 404},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -128,6 +128,23 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 	tt.Dial(t, e.address).Put(tt.Post("h", "/", "small")).Expect(http.StatusOK)
 	close(e.release)
 	first.Expect(http.StatusOK)
+}
+
+func TestUnfinishedLongHeadsAreBoundedAndSpareUsualOnes(t *testing.T) {
+	e := start(t, server.Config{Patience: time.Hour}, 1<<20)
+	long := "POST / HTTP/1.1\r\nX-A: " + strings.Repeat("x", 60<<10)
+	refused := make(chan bool, 400)
+	for range cap(refused) {
+		sender := tt.Dial(t, e.address).Put(long)
+		go func() {
+			answer, err := wire.ReadResponse(sender.Reader, http.MethodPost)
+			refused <- err == nil && answer.Status == http.StatusTooManyRequests
+		}()
+	}
+	if !<-refused {
+		t.Error("none was refused")
+	}
+	tt.Dial(t, e.address).Put(tt.Post("h", "/", "x")).Expect(http.StatusOK)
 }
 
 func TestSlowSendersTimeOutAndSlowHandlersDoNot(t *testing.T) {
