@@ -24,7 +24,7 @@ func (e *enquiry) clues(s *suspect) (findings []finding.Finding) {
 	for _, secret := range s.ring.trusted {
 		const notAlone, fix = "Taking that off does not make the signature match, so it is not the only fault.", "Store the value alone."
 		spaced, quoted := mistake.IsUntidy(secret.Value)
-		if spaced && secret.keys != nil && secret.keys[0].Public != nil {
+		if spaced && secret.isKeyPair() {
 			continue // A PEM file ends in a newline.
 		}
 		if spaced && !hasCode(findings, finding.SecretWhitespace) {
@@ -51,7 +51,7 @@ func (e *enquiry) clues(s *suspect) (findings []finding.Finding) {
 		likely(finding.URLMismatch, s.Scheme.Name+" signs the public URL, and whyhook had to guess it.", "The guess came from the Host header, which a tunnel or a proxy often changes.",
 			"Give the URL that is registered with the sender, with --url or --public-url.")
 	}
-	if !recomputable(&s.claim) {
+	if !s.recomputable() {
 		return findings
 	}
 	readings := readDigests(s.claim.Signatures, s.claim.Encoding)

@@ -18,8 +18,8 @@ func (v *Verifier) ExplainComputed(ctx context.Context, in Input, digest string)
 		return result, errors.New("no known scheme signs this request, so its digest cannot be recomputed; name one with --provider")
 	}
 	s, claim := c.best, c.best.claimOf(in)
-	if !recomputable(claim) {
-		return result, fmt.Errorf("%s uses %s, so a handler computes no digest to compare", s.Scheme.Name, claim.Algorithm)
+	if !s.recomputable() {
+		return result, fmt.Errorf("%s is checked with a public key or a plain token, so a handler computes no digest to compare", s.Scheme.Name)
 	}
 	readings := readComputed(digest, claim)
 	if len(readings) == 0 {

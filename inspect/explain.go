@@ -79,7 +79,8 @@ func (e *enquiry) findSigning(c checked) (*suspect, *explanation) {
 		}
 	}
 	for _, s := range suspects {
-		if found := e.search(s, finding.Wire, signatureGoal(s.Scheme, s.claimOf(e.in)), s.ring.starts()); found != nil {
+		s.claimOf(e.in)
+		if found := e.search(s, finding.Wire, signatureGoal(s), s.ring.starts()); found != nil {
 			return s, found
 		}
 	}

@@ -75,17 +75,18 @@ func digestGoal(readings []reading, claim *scheme.Claim) goal {
 }
 
 // signatureGoal seeks the request's own signature.
-func signatureGoal(s *scheme.Scheme, claim *scheme.Claim) goal {
+func signatureGoal(s *suspect) goal {
+	claim := &s.claim
 	var readings []reading
 	if claim.Algorithm.Kind != scheme.Token {
 		readings = readDigests(claim.Signatures, claim.Encoding)
 	}
 	g := digestGoal(readings, claim)
-	if !recomputable(claim) {
+	if !s.recomputable() {
 		g.possible = func(scheme.Algorithm) bool { return true }
 	}
 	// Only the scheme can check with a public key, or knows which other URLs its verifier lets pass.
-	if !recomputable(claim) || s.SignsURL() && len(readings) > 0 && readings[0].prefix == "" {
+	if !s.recomputable() || s.Scheme.SignsURL() && len(readings) > 0 && readings[0].prefix == "" {
 		g.reached = func(signing mistake.Signing) (mistake.Signing, bool) {
 			if len(readings) > 0 {
 				signing = readings[0].formatMistakes(signing)
@@ -106,8 +107,10 @@ func bodyHashGoal(claim *scheme.Claim) goal {
 	}
 }
 
-func recomputable(claim *scheme.Claim) bool {
-	return claim.Algorithm.Kind == scheme.HMAC || claim.Algorithm.Kind == scheme.PlainHash
+// recomputable reports whether the signature is a digest under a shared secret. In RFC 9421 the key decides that.
+func (s *suspect) recomputable() bool {
+	kind := s.claim.Algorithm.Kind
+	return (kind == scheme.HMAC || kind == scheme.PlainHash) && !slices.ContainsFunc(s.ring.trusted, (*held).isKeyPair)
 }
 
 func stepsOf(claim *scheme.Claim) func(mistake.Step) bool {

@@ -118,6 +118,8 @@ func (r *keyring) keyFunc(keyIndex int) mistake.KeyFunc {
 	}
 }
 
+func (h *held) isKeyPair() bool { return len(h.keys) > 0 && h.keys[0].Public != nil }
+
 // repairable reports whether the secret gives a key, as it is or with one mistake undone.
 func (h *held) repairable() bool {
 	if h.err == nil || h.placeholder {

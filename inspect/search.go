@@ -86,7 +86,7 @@ func recomputableAs(right mistake.Signing, m *mistake.Mistake) bool {
 }
 
 func bodyRank(m *mistake.Mistake) int {
-	if m.Code == finding.BodyWhitespace || m.Unwraps() {
+	if m.Code == finding.BodyWhitespace && m.Odds < mistake.Rare || m.Unwraps() {
 		return -1
 	}
 	return int(m.Odds)

@@ -37,7 +37,7 @@ func (e *enquiry) unreadable(s *suspect) string {
 		return ""
 	}
 	readings := readDigests(claim.Signatures, claim.Encoding)
-	if !recomputable(claim) {
+	if !s.recomputable() {
 		if len(readings) > 0 {
 			return ""
 		}
