@@ -3,6 +3,7 @@ package inspect
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -39,7 +40,7 @@ func (e *enquiry) clues(s *suspect) (findings []finding.Finding) {
 	_, undecodable := request.Decoded()
 	switch {
 	case !s.Scheme.SignsBody():
-	case len(body) == 0 && request.Method == "POST", slices.Contains([]string{"[object Object]", "undefined", "Array", "None"}, string(body)),
+	case len(body) == 0 && request.Method == http.MethodPost, slices.Contains([]string{"[object Object]", "undefined", "Array", "None"}, string(body)),
 		rewrite.ReadPythonValue(string(body)) != nil:
 		likely(finding.BodyNotRaw, "The body seems to have been replaced on the way.", "It is empty, or what a parsed object prints as.", fixInTransit)
 	case undecodable != nil && gjson.ValidBytes(body):

@@ -17,12 +17,15 @@ const maxNamedRewrite = 256 << 10
 
 // describe gives one finding for each mistake of an explanation.
 func (e *enquiry) describe(s *suspect, found *explanation, side finding.Side) []finding.Finding {
-	findings := make([]finding.Finding, len(found.Mistakes))
-	for i, m := range found.Mistakes {
+	var findings []finding.Finding
+	for _, m := range found.Mistakes {
+		if m.Code == finding.SecretOther && side == finding.Wire && len(s.ring.trusted) == 0 {
+			continue // Among mere candidates, none is the wrong one.
+		}
 		f := m.Finding(side, s.Scheme.Name, found.from.Label())
 		f.Evidence = proof(found, side, s.claim.HashesBody() && m.Step == mistake.Body)
 		e.addDetail(&f, m, s, found)
-		findings[i] = f
+		findings = append(findings, f)
 	}
 	return findings
 }

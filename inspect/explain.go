@@ -16,10 +16,7 @@ func (v *Verifier) Explain(ctx context.Context, in Input) Result {
 }
 
 func (v *Verifier) explain(ctx context.Context, in Input) (Result, checked) {
-	c := v.check(in, true)
-	if c.Signature == "" && v.discover(ctx, in, c) {
-		c = v.check(in, true)
-	}
+	c := v.checkOrDiscover(ctx, in)
 	result := v.report(in, c)
 	if !result.NeedsSearch {
 		return result, c
@@ -179,7 +176,10 @@ func (e *enquiry) unproven(s *suspect) (findings []finding.Finding) {
 		findings = append(findings, emptySecret(s.Scheme, s.ring.trusted[0].Secret))
 	}
 	if len(findings) == 0 {
-		findings = append(e.clues(s), e.unexplained(s, finding.Wire))
+		const maxClues = 3
+		clues := e.clues(s)
+		findings = append(findings, e.unexplained(s, finding.Wire))
+		findings = append(findings, clues[:min(len(clues), maxClues)]...)
 		if s.claim.Algorithm.Kind == scheme.HMAC && s.Scheme.SignsURL() && !s.claim.Content.Has(scheme.PartURL) {
 			findings = e.otherURLInToken(s, findings)
 		}

@@ -213,7 +213,7 @@ func TestEverySchemeIsExplained(t *testing.T) {
 				expect(t, explain(t, with(`"`+secret+`"`), spaced, ""), finding.Fail, finding.SecretQuoted, finding.BodyReserialized)
 			}
 			if s.SignsURL() {
-				in.URL = strings.Replace(in.URL, "https", "http", 1)
+				in.URL = strings.Replace(in.URL, "orders?", "orders/?", 1)
 				expect(t, explain(t, with(secret), in, ""), finding.Fail, finding.URLMismatch)
 			}
 		})

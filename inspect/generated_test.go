@@ -96,7 +96,7 @@ func asLatin1(s string) string {
 func compress(s string, writer func(io.Writer) io.WriteCloser) string {
 	var packed bytes.Buffer
 	w := writer(&packed)
-	io.WriteString(w, s)
+	_, _ = io.WriteString(w, s)
 	w.Close()
 	return packed.String()
 }
@@ -285,11 +285,12 @@ func TestGeneratedFaultsAreNamed(t *testing.T) {
 		}
 		result := explain(t, config, in, computed)
 		missed, wrong := faults(result, verdict, codes)
-		if wrong != nil {
+		switch {
+		case wrong != nil:
 			t.Errorf("case %d, %s with %v, handler %t: falsely proven %v\n%s", done, s.slug, codes, c.handler, wrong, show(result))
-		} else if missed != nil {
+		case missed != nil:
 			t.Logf("case %d, %s with %v, handler %t: missed %v\n%s", done, s.slug, codes, c.handler, missed, difference(c.body, c.signedBody))
-		} else {
+		default:
 			named++
 		}
 	}

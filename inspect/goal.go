@@ -91,7 +91,11 @@ func signatureGoal(s *suspect) goal {
 			if len(readings) > 0 {
 				signing = readings[0].formatMistakes(signing)
 			}
-			_, ok := claim.Matches(signing.Steps)
+			steps := signing.Steps
+			if steps.URL != claim.URL && !claim.Content.Has(scheme.PartURL) { // Reading the claim built the URL into the content.
+				steps.Content = s.Scheme.Read(scheme.Message{Request: steps.Request, URL: steps.URL}).Content
+			}
+			_, ok := claim.Matches(steps)
 			return signing, ok
 		}
 	}

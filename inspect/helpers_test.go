@@ -84,9 +84,10 @@ func expect(t testing.TB, result Result, verdict finding.Verdict, codes ...findi
 }
 
 func show(result Result) string {
-	text := fmt.Sprintf("%s %s", result.Verdict, result.Provider)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s %s", result.Verdict, result.Provider)
 	for _, f := range result.Findings {
-		text += fmt.Sprintf("\n%s: %s (%s, %s)\n  %s\n  %s\n  %s", f.Severity, f.Code, f.Side, f.Certainty, f.Summary, f.Evidence, f.Fix)
+		fmt.Fprintf(&text, "\n%s: %s (%s, %s)\n  %s\n  %s\n  %s", f.Severity, f.Code, f.Side, f.Certainty, f.Summary, f.Evidence, f.Fix)
 	}
-	return text
+	return text.String()
 }

@@ -79,7 +79,7 @@ func unknownSecret(s *suspect) finding.Finding {
 
 func (v *Verifier) unknownScheme(in Input) finding.Finding {
 	evidence, fix := "No header matches a listed provider's.", "Give the secret with --secret-env NAME, and whyhook searches the usual HMAC recipes for one that fits."
-	if count := len(v.discoverable()); count > 0 && !v.config.Strict {
+	if count := len(v.discoverable(in)); count > 0 && !v.config.Strict {
 		evidence += fmt.Sprintf(" None of the usual HMAC recipes fits any secret in sight (%d tried).", count)
 		fix = "Check the secret. If it is right, describe the scheme in a file: `whyhook providers NAME` shows one to start from."
 	}

@@ -50,9 +50,9 @@ type search struct {
 
 // attempt identifies what is signed and how, so that nothing is hashed twice.
 type attempt struct {
-	key, url, content string
-	algorithm         scheme.Algorithm
-	body              uint64
+	url, content string
+	algorithm    scheme.Algorithm
+	key, body    uint64
 }
 
 func newSearch(b *budget, g goal, right mistake.Signing, starts []start, catalogue []*mistake.Mistake) *search {
@@ -155,7 +155,7 @@ func (s *search) addsTo(distinct map[attempt]bool, m *mistake.Mistake) bool {
 	before := len(distinct)
 	for _, from := range s.starts {
 		if signing, ok := s.right.WithSecret(from.Value, from.keyOf).With(m); ok {
-			distinct[attemptOf(signing, 0)] = true
+			distinct[s.attemptOf(signing, 0)] = true
 		}
 	}
 	return len(distinct) > before
@@ -265,12 +265,12 @@ func (s *search) try(base mistake.Signing, body uint64, mistakes ...*mistake.Mis
 	return true
 }
 
-func attemptOf(signing mistake.Signing, body uint64) attempt {
-	return attempt{key: signing.KeyID(), url: signing.URL, content: signing.Content.String(), algorithm: signing.Algorithm, body: body}
+func (s *search) attemptOf(signing mistake.Signing, body uint64) attempt {
+	return attempt{key: maphash.String(s.seed, signing.KeyID()), url: signing.URL, content: signing.Content.String(), algorithm: signing.Algorithm, body: body}
 }
 
 func (s *search) isNew(signing mistake.Signing, body uint64) bool {
-	id := attemptOf(signing, body)
+	id := s.attemptOf(signing, body)
 	repeated := s.seen[id]
 	s.seen[id] = true
 	return !repeated

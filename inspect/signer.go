@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -49,7 +50,7 @@ func (s Signer) Draft(req *wire.Request, url string, at time.Time) (mistake.Sign
 // Signer returns the scheme and secret that the request's signature matches,
 // or else its detected scheme with a configured secret or one under a usual name.
 func (v *Verifier) Signer(in Input) (Signer, error) {
-	c := v.check(in, true)
+	c := v.checkOrDiscover(context.Background(), in)
 	if c.best == nil {
 		return Signer{}, errors.New("no known scheme signs this request; name one with --provider")
 	}
@@ -84,7 +85,7 @@ func (h *held) signer(keyIndex int) Signer {
 	signer := Signer{Scheme: h.ring.scheme, Secret: h.Secret, keyOf: h.ring.keyFunc(keyIndex)}
 	for _, group := range [][]*held{h.ring.trusted, h.ring.others} {
 		for _, other := range group {
-			if other.Value != h.Value && !other.placeholder {
+			if other.Value != h.Value && !other.placeholder && !other.public {
 				signer.Others = append(signer.Others, other.Secret)
 			}
 		}

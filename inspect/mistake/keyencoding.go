@@ -21,7 +21,7 @@ func rekey(code finding.Code, odds Odds, name, does string, key func(secret stri
 		return scheme.Key{}, errNoKey
 	}
 	return &Mistake{Code: code, Step: Key, Odds: odds, Name: name, does: does, change: func(s *Signing) bool {
-		return !s.Algorithm.Asymmetric() && s.setKey(s.secret, keyOf)
+		return !s.Algorithm.Asymmetric() && (code == finding.SecretEmpty || !IsPlaceholder(s.secret)) && s.setKey(s.secret, keyOf)
 	}}
 }
 
