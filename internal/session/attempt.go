@@ -31,7 +31,7 @@ type outcome struct {
 func (s *Session) attempt(ctx context.Context, j *judge, kind store.Kind, target tunnel.Target, request *wire.Request) *outcome {
 	o := newOutcome(kind, target)
 	o.Patches = request.Patches()
-	o.unmasked, o.err = s.forwarder.Do(ctx, target, request)
+	o.unmasked, o.err = s.deliver(ctx, target, request)
 	o.Latency = time.Since(o.QueuedAt)
 	if o.err != nil {
 		o.ErrorCode, o.Error = tunnel.FailNoAnswer, text.Line(o.err.Error())

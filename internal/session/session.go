@@ -36,6 +36,7 @@ type Session struct {
 	schemes   *scheme.Registry
 	record    *store.Store
 	forwarder *tunnel.Forwarder
+	page      atomic.Pointer[string] // the address of the web page, if this process serves it
 
 	judge     atomic.Pointer[judge]
 	judgeMu   sync.Mutex // held to replace judge
