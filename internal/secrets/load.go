@@ -32,6 +32,8 @@ type Sources struct {
 	Files    []string // --secret-file
 	EnvFiles []string // --env-file; with none, the default files in Dirs
 	Dirs     []string
+	// FilesOnly takes no candidate from the environment.
+	FilesOnly bool
 }
 
 // Load returns the configured secrets, then the candidates. A value comes
@@ -55,7 +57,10 @@ func Load(src Sources, usualNames []string) ([]inspect.Secret, error) {
 	for _, secret := range secrets {
 		seen[variable{secret.Name, secret.Value}] = true
 	}
-	for _, candidate := range append(fromEnvironment(usualNames), defined...) {
+	if !src.FilesOnly {
+		defined = append(fromEnvironment(usualNames), defined...)
+	}
+	for _, candidate := range defined {
 		key := variable{candidate.Name, candidate.Value}
 		if !seen[key] && (len(candidate.Value) >= minCandidate || slices.Contains(usualNames, candidate.Name)) {
 			seen[key] = true

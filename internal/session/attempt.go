@@ -88,12 +88,12 @@ func routeOf(d *store.Delivery, target tunnel.Target) tunnel.Route {
 func chooseTarget(d *store.Delivery, to, reason string) (tunnel.Target, error) {
 	if to == "" {
 		if to = d.Target; to == "" {
-			return tunnel.Target{}, refuse(ErrConflict, "this delivery has no target of its own; name one with --to")
+			return tunnel.Target{}, refuse(ErrNoTarget, "this delivery has no target of its own; name one with --to")
 		}
 	}
 	target, err := tunnel.ParseTarget(to)
 	if err == nil && !target.Local() && reason == "" {
-		return target, refuse(ErrConflict, "%s is beyond this machine; say why you send there with --reason", target.Host)
+		return target, refuse(ErrNoReason, "%s is beyond this machine; say why you send there with --reason", target.Host)
 	}
 	return target, invalid(err)
 }

@@ -15,6 +15,10 @@ var (
 	ErrInvalid  = errors.New("invalid input")
 	ErrConflict = errors.New("not in this state")
 	ErrBadEdit  = errors.New("the edit does not parse") // offer the text back
+
+	// These are conflicts that a view can settle by asking.
+	ErrNoTarget = fmt.Errorf("%w: no target", ErrConflict)
+	ErrNoReason = fmt.Errorf("%w: no reason", ErrConflict)
 )
 
 type refusal struct {
