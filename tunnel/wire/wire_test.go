@@ -119,7 +119,7 @@ func TestPatchesChangeOnlyWhatTheyName(t *testing.T) {
 		{SetHeader("x-a", "3"), "X-A:1\r\nX-A: 2", "X-A:3"},
 		{AddHeader("B", "c"), "chunked\r\n", "chunked\r\nB: c\r\n"},
 		{RemoveHeader("X-A"), "X-A:1\r\nX-A: 2\r\n", ""},
-		{SetBody([]byte("hi")), chunkedRequest[strings.Index(chunkedRequest, "Transfer"):], "Content-Length: 2\r\n\r\nhi"},
+		{SetBody([]byte("hi")), "Transfer" + strings.SplitN(chunkedRequest, "Transfer", 2)[1], "Content-Length: 2\r\n\r\nhi"},
 		{SetRequest([]byte("GET / HTTP/1.1\r\n\r\n")), chunkedRequest, "GET / HTTP/1.1\r\n\r\n"},
 	} {
 		patched, err := original.With(c.patch)
