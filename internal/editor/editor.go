@@ -43,6 +43,9 @@ func (d *Draft) Command(ctx context.Context) *exec.Cmd {
 	return exec.CommandContext(ctx, "/bin/sh", "-c", cmp.Or(chosen, "vi")+` "$@"`, "sh", d.path)
 }
 
+// Path is where the draft is kept until Remove.
+func (d *Draft) Path() string { return d.path }
+
 // Read returns the text as it was saved, given how the editor's command ended.
 func (d *Draft) Read(ended error) ([]byte, error) {
 	if ended != nil {

@@ -120,6 +120,12 @@ func (s *Session) Raw(ctx context.Context, id int64, attempt int) (*wire.Request
 	return request.With(a.Patches...)
 }
 
+// Masked returns a request with its credentials and any known secret masked.
+func (s *Session) Masked(request *wire.Request) *wire.Request {
+	masked, _ := s.current().masker.Request(request)
+	return masked
+}
+
 // Compare says how an answer differs from the one before, which may be nil.
 func Compare(before, after *Exchange) Change {
 	const maxCompared = 8 << 10

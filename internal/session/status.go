@@ -2,6 +2,7 @@ package session
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -104,4 +105,12 @@ func (s *Session) notify(format string, args ...any) {
 	if s.options.Notify != nil {
 		s.options.Notify(message)
 	}
+}
+
+// ProviderURL is what to give a provider. It shows where the user's own path goes, unless the target has one.
+func (s Status) ProviderURL() string {
+	if target, err := tunnel.ParseTarget(s.Target); err == nil && target.Path != "" || s.Source == "channel" {
+		return s.URL
+	}
+	return strings.TrimSuffix(s.URL, "/") + "/<your webhook path>"
 }

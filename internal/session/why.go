@@ -17,6 +17,7 @@ import (
 type Subject struct {
 	ID   int64
 	File *capture.Item
+	Name string // of the file, for a view to show
 }
 
 // open returns the subject as a delivery with its bytes. A file's has no id and is not yet judged.
