@@ -40,6 +40,13 @@ const (
 	ByChannel Party = "channel"
 )
 
+// The sources of deliveries besides the tunnel's.
+const (
+	SourceSend   = "send"
+	SourceTest   = "test"
+	SourceImport = "import"
+)
+
 // Delivery is one received request, less its body, and what became of it.
 type Delivery struct {
 	ID         int64
@@ -62,6 +69,9 @@ type Delivery struct {
 	Findings Findings
 	Attempts []Attempt
 }
+
+// Originated reports a delivery that whyhook made up as its provider would.
+func (d *Delivery) Originated() bool { return d.Source == SourceSend || d.Source == SourceTest }
 
 // Detail holds what few deliveries need.
 type Detail struct {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 )
 
@@ -60,13 +62,21 @@ func (s *Store) SaveEndpoint(id int64, change func(*Endpoint) error) (saved Endp
 		if saved, refusal = changed(all, id, change); refusal != nil {
 			return nil
 		}
+		if id == 0 {
+			last, err := integer(ctx, tx, "SELECT seq FROM sqlite_sequence WHERE name = 'endpoints'")
+			if err != nil {
+				return err
+			}
+			saved.ID = last + 1
+		}
+		for n := saved.ID; saved.Name == "" || nameTaken(all, saved); n++ {
+			saved.Name = fmt.Sprintf("endpoint-%d", n)
+		}
 		detail, err := toJSON(saved)
 		if err != nil {
 			return err
 		}
-		return each(ctx, tx, `REPLACE INTO endpoints SELECT id, coalesce(nullif(?2, ''), 'endpoint-' || id), ?3
-			FROM (SELECT iif(?1, ?1, 1 + coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'endpoints'), 0)) AS id) RETURNING id, name`,
-			[]any{id, saved.Name, detail}, func(rows *sql.Rows) error { return rows.Scan(&saved.ID, &saved.Name) })
+		return tx.exec("REPLACE INTO endpoints VALUES (?, ?, ?)", saved.ID, saved.Name, detail)
 	})
 	return saved, errors.Join(refusal, err)
 }
@@ -83,12 +93,14 @@ func changed(all []Endpoint, id int64, change func(*Endpoint) error) (e Endpoint
 	if err := change(&e); err != nil {
 		return e, err
 	}
-	for _, other := range all {
-		if other.Name == e.Name && other.ID != id {
-			return e, ErrNameTaken
-		}
+	if nameTaken(all, e) {
+		return e, ErrNameTaken
 	}
 	return e, nil
+}
+
+func nameTaken(all []Endpoint, e Endpoint) bool {
+	return slices.ContainsFunc(all, func(other Endpoint) bool { return other.Name == e.Name && other.ID != e.ID })
 }
 
 // RemoveEndpoint deletes an endpoint. Its deliveries stay.

@@ -30,12 +30,14 @@ type tail struct {
 }
 
 // eventKey keeps failed signatures apart, so that a forgery cannot make a real delivery look like a repeat.
+// So too what whyhook sent, which may go to its own door and be recorded again there.
 func eventKey(d *Delivery) int64 {
 	if d.EventID == "" {
 		return 0
 	}
 	var scratch [128]byte
 	name := strconv.AppendBool(strconv.AppendInt(scratch[:0], d.EndpointID, 10), d.Verdict == finding.Fail)
+	name = strconv.AppendBool(name, d.Originated())
 	sum := sha256.Sum256(append(append(append(name, d.Provider...), 0), d.EventID...))
 	return int64(binary.BigEndian.Uint64(sum[:]) | 1)
 }

@@ -30,14 +30,11 @@ type Pruned struct {
 
 // precious selects what exists nowhere else. A blocked repeat of a delivered event is not.
 const precious = `(conflict OR state = 'pending' AND source != 'import'
-	OR state = 'failed' AND acknowledged_by IN ('whyhook', 'relay', 'channel'))`
+	OR acknowledged_by IN ('whyhook', 'relay', 'channel') AND (state = 'failed' OR state = 'blocked' AND NOT (repeats AND signature = 'pass')))`
 
 // Prune deletes deliveries in short commits, and gives their disk space back.
 func (s *Store) Prune(ctx context.Context, p Pruning) (Pruned, error) {
 	result := Pruned{SizeBefore: s.Size()}
-	if err := s.writer.do(Committed, func(tx *tx) error { return tx.indexEvents(1) }); err != nil {
-		return result, err
-	}
 	for after, more := int64(0), true; more; {
 		if err := ctx.Err(); err != nil {
 			return result, err
@@ -105,6 +102,10 @@ func (t *tx) pruneSome(p Pruning, after int64, result *Pruned) (last int64, more
 }
 
 func (t *tx) remove(ids []int64) error {
+	// The tail is read from the deliveries, so their event ids must leave it first.
+	if err := t.indexEvents(1); err != nil {
+		return err
+	}
 	list, err := toJSON(ids)
 	if err != nil {
 		return err

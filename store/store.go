@@ -59,6 +59,9 @@ func (s *Store) Close() error {
 	return errors.Join(err, s.db.Close())
 }
 
+// Flush returns once every write so far has been committed, or has failed.
+func (s *Store) Flush() { s.writer.flush() }
+
 // Version returns a number that differs after any commit, by any process.
 func (s *Store) Version() (version int64, err error) {
 	s.watchMu.Lock()

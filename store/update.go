@@ -21,6 +21,8 @@ type Update struct {
 	// Findings replaces these lists. A nil list is removed.
 	Findings map[FindingSet][]finding.Finding
 	Claim    *Claim
+	// Conflict marks it as one, where the guard compared it with another copy than the first.
+	Conflict bool
 }
 
 // Update changes the delivery with this id. seen is its progress when last
@@ -58,7 +60,12 @@ func (t *tx) update(id int64, seen Progress, u *Update) error {
 			return err
 		}
 	}
-	if u.Progress == nil && u.Judgement == nil {
+	if u.Conflict {
+		if err := t.exec("UPDATE deliveries SET conflict = 1 WHERE id = ?", id); err != nil {
+			return err
+		}
+	}
+	if u.Progress == nil && u.Judgement == nil && !u.Conflict {
 		return nil
 	}
 	return t.dropTallies(id)

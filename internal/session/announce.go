@@ -30,7 +30,8 @@ type announcer struct {
 	listener *Listener
 	wake     chan struct{}
 	budget   *rate.Limiter // in microseconds
-	mark     int64         // in the journal; -1 until it is first read
+	mark     int64         // in the journal
+	earlier  int64         // the last delivery from before this listener
 
 	mu      sync.Mutex
 	waiting []announcement
@@ -44,7 +45,7 @@ type announcement struct {
 
 func newAnnouncer(l *Listener) *announcer {
 	return &announcer{
-		listener: l, wake: make(chan struct{}, 1), mark: -1,
+		listener: l, wake: make(chan struct{}, 1),
 		budget: rate.NewLimiter(searchShare*1e6, int(searchBurst.Microseconds())),
 	}
 }
@@ -80,14 +81,24 @@ func (a *announcer) queue(next announcement) {
 	}
 }
 
+// skipPast leaves out what happened before this listener began.
+func (a *announcer) skipPast(ctx context.Context) (err error) {
+	if _, a.mark, err = a.listener.record.Announced(ctx, 0); err != nil {
+		return err
+	}
+	newest, err := a.listener.record.Find(ctx, Filter{}, 1)
+	if len(newest) > 0 {
+		a.earlier = newest[0]
+	}
+	return err
+}
+
 // readJournal announces what commands have changed, here or in another terminal.
 func (a *announcer) readJournal(ctx context.Context) {
-	ids, mark, err := a.listener.record.Announced(ctx, max(a.mark, 0))
+	ids, mark, err := a.listener.record.Announced(ctx, a.mark)
 	a.listener.report(ctx, "read the journal", err)
-	if a.mark >= 0 {
-		for _, id := range slices.Compact(ids) {
-			a.addID(id)
-		}
+	for _, id := range slices.Compact(ids) {
+		a.addID(id)
 	}
 	a.mark = mark
 }
@@ -175,9 +186,12 @@ func (a *announcer) search(ctx context.Context, j *judge, d *store.Delivery) err
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	set := store.OnArrival
-	if d.Findings[store.Later] != nil {
-		set = store.Later
+	// Only the secrets that judged a delivery on arrival can complete that verdict.
+	if d.ID > a.earlier && d.Source != SourceImport && d.Findings[store.Later] == nil {
+		return a.listener.saveJudgement(j, d, result, true, store.OnArrival)
 	}
-	return a.listener.saveJudgement(j, d, result, true, set)
+	if !worthSaving(d, result, true) {
+		return nil
+	}
+	return a.listener.saveJudgement(j, d, result, true, store.Later)
 }

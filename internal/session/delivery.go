@@ -1,11 +1,13 @@
 package session
 
 import (
+	"slices"
 	"strings"
 	"time"
 
 	"whyhook/inspect"
 	"whyhook/inspect/finding"
+	"whyhook/internal/secrets"
 	"whyhook/store"
 	"whyhook/tunnel"
 	"whyhook/tunnel/wire"
@@ -13,9 +15,9 @@ import (
 
 // Sources of deliveries besides the tunnel's.
 const (
-	SourceSend   = "send"
-	SourceTest   = "test"
-	SourceImport = "import"
+	SourceSend   = store.SourceSend
+	SourceTest   = store.SourceTest
+	SourceImport = store.SourceImport
 )
 
 // Delivery is what every view shows of a delivery, and its JSON form.
@@ -109,19 +111,25 @@ func (s *Session) describeAfter(j *judge, d *store.Delivery, attempt *store.Atte
 		view.Method, view.URL = head.Method, j.masker.URL(inputOf(d, head).URL)
 		view.Path = j.masker.Text(ownPath(head, d.Prefix))
 	}
-	for i := range d.Attempts {
-		view.Attempts[i] = describeAttempt(j, &d.Attempts[i])
+	masker := j.masker
+	view.Findings = s.findingsOf(d, head, attempt)
+	// A refusal, and a finding about it, may repeat the credentials that the sender brought.
+	if len(view.Findings) > 0 || slices.ContainsFunc(d.Attempts, func(a store.Attempt) bool { return a.Error != "" }) {
+		masker = masker.For(head)
 	}
-	view.Findings = s.findingsOf(j, d, head, attempt)
+	maskFindings(masker, view.Findings)
+	for i := range d.Attempts {
+		view.Attempts[i] = describeAttempt(masker, &d.Attempts[i])
+	}
 	return view
 }
 
-func describeAttempt(j *judge, a *store.Attempt) Attempt {
+func describeAttempt(masker *secrets.Masker, a *store.Attempt) Attempt {
 	view := Attempt{
 		Number: a.Number, Kind: a.Kind, State: stateAfter(a), QueuedAt: stamp(a.QueuedAt),
 		Latency: a.Latency, LatencyMs: a.Latency.Round(time.Millisecond).Milliseconds(),
-		HTTPStatusCode: orNull(a.Status), ErrorCode: orNull(a.ErrorCode), SafeErrorDetail: orNull(j.masker.Text(a.Error)),
-		Target: j.masker.URL(a.Target), Label: a.Label, By: a.By, Reason: a.Reason, Patches: a.ImportedPatches,
+		HTTPStatusCode: orNull(a.Status), ErrorCode: orNull(a.ErrorCode), SafeErrorDetail: orNull(masker.Text(a.Error)),
+		Target: masker.URL(a.Target), Label: a.Label, By: a.By, Reason: a.Reason, Patches: a.ImportedPatches,
 	}
 	for _, patch := range a.Patches {
 		view.Patches = append(view.Patches, patch.String())

@@ -62,12 +62,8 @@ func (s *Session) Detail(ctx context.Context, id int64, reveal bool) (*Detail, e
 	if reveal {
 		detail.URL = inputOf(d, request).URL
 	} else {
-		masker := j.masker.For(request)
 		detail.Request, detail.Masked = j.masker.Request(request)
-		detail.SignedContent, detail.Findings = masker.Bytes(detail.SignedContent), maskFindings(masker, detail.Findings)
-		for i, a := range detail.Attempts {
-			detail.Attempts[i].SafeErrorDetail = orNull(masker.Text(valueOf(a.SafeErrorDetail)))
-		}
+		detail.SignedContent = j.masker.For(request).Bytes(detail.SignedContent)
 	}
 	var previous *Exchange
 	detail.Exchanges = make([]Exchange, len(d.Attempts))

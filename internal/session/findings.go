@@ -13,7 +13,7 @@ import (
 
 // findingsOf joins what is stored with what can be read from the record at no
 // cost. Those are not stored, so they follow a later verdict. head and attempt may be nil.
-func (s *Session) findingsOf(j *judge, d *store.Delivery, head *wire.Request, attempt *store.Attempt) []finding.Finding {
+func (s *Session) findingsOf(d *store.Delivery, head *wire.Request, attempt *store.Attempt) []finding.Finding {
 	all := append([]finding.Finding{}, wireFindings(d)...)
 	all = append(all, d.Findings[store.Notes]...)
 	if head != nil && attempt != nil {
@@ -29,7 +29,7 @@ func (s *Session) findingsOf(j *judge, d *store.Delivery, head *wire.Request, at
 		all = append(all, repeatFinding(d.Repeats, d.Conflict))
 	}
 	finding.Sort(all)
-	return maskFindings(j.masker, all)
+	return all
 }
 
 func hasCode(findings []finding.Finding, codes ...finding.Code) bool {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"whyhook/tunnel"
 	"whyhook/tunnel/wire"
 )
 
@@ -33,11 +34,21 @@ func (l *Listener) openDoor(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bound := l.door.Addr().String()
-	if t := l.target; t != nil && t.Local() && (t.Host == bound || t.Host == strings.Replace(bound, "127.0.0.1", "localhost", 1)) {
-		return refuse(ErrInvalid, "the target %s is whyhook's own door; give your handler's port, or move the door with --addr", t.Host)
+	if l.target != nil && l.isDoor(*l.target) {
+		return refuse(ErrInvalid, "the target %s is whyhook's own door; give your handler's port, or move the door with --addr", l.target.Host)
 	}
-	return l.record.SetSetting("addr", bound)
+	return l.record.SetSetting("addr", l.door.Addr().String())
+}
+
+// isDoor reports whether a connection to the target would come back to this listener.
+func (l *Listener) isDoor(target tunnel.Target) bool {
+	if l.door == nil || !target.Local() {
+		return false
+	}
+	door := l.door.Addr().(*net.TCPAddr)
+	host, port, _ := net.SplitHostPort(target.Host)
+	ip := net.ParseIP(host) // nil for localhost
+	return port == strconv.Itoa(door.Port) && (ip == nil || ip.IsUnspecified() || door.IP.IsUnspecified() || ip.Equal(door.IP))
 }
 
 // BindWeb takes the port for the page and the API: the one typed, or else the first free one from 4546.

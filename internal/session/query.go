@@ -67,6 +67,7 @@ func (s *Session) Filter(q Query) (Filter, error) {
 	now := time.Now()
 	if q.Since != "" {
 		f.Since, errs[4] = ParseTime(q.Since, now)
+		f.Since = f.Since.Truncate(time.Millisecond) // as arrival times are
 	}
 	if q.Until != "" {
 		f.Until, errs[5] = ParseTime(q.Until, now)

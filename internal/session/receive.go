@@ -2,27 +2,14 @@ package session
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"fmt"
 	"net/http"
+	"time"
 
-	"whyhook/inspect"
-	"whyhook/inspect/finding"
 	"whyhook/store"
 	"whyhook/tunnel"
 	"whyhook/tunnel/wire"
 )
-
-// incoming is a delivery that the listener is working on.
-type incoming struct {
-	store.Addition
-	judge  *judge
-	result inspect.Result
-	target tunnel.Target
-	// refusal is set if no handler gets it. Its sender is answered with this.
-	refusal *wire.Response
-}
 
 // Receive takes a delivery whose sender waits for the answer.
 func (l *Listener) Receive(arrival tunnel.Arrival) *wire.Response {
@@ -35,8 +22,11 @@ func (l *Listener) Receive(arrival tunnel.Arrival) *wire.Response {
 	switch {
 	case in.refusal != nil:
 		response, err = in.refusal, l.record.Add(store.Committed, &in.Addition).Wait()
-	case in.needsAnswer() || l.lines.awaitClear(in.Delivery.EndpointID, in.target):
-		response, err = l.forward(in)
+	case in.needsAnswer() || l.lines.empty(in.Delivery.EndpointID):
+		response, err = l.forward(in, l.options.Guard)
+	case l.lines.awaitClear(in.Delivery.EndpointID, in.target):
+		// While it waited, the link may have dropped and handed it over again.
+		response, err = l.forward(in, true)
 	default:
 		in.Delivery.AcknowledgedBy = store.ByWhyhook
 		response, err = held, l.enline(in)
@@ -44,7 +34,9 @@ func (l *Listener) Receive(arrival tunnel.Arrival) *wire.Response {
 	if err != nil {
 		return l.unavailable(err)
 	}
-	l.announcer.add(in.Delivery)
+	if !in.Existed {
+		l.announcer.add(in.Delivery)
+	}
 	return response
 }
 
@@ -60,67 +52,22 @@ func (l *Listener) unavailable(err error) *wire.Response {
 	return notStored
 }
 
-// needsAnswer reports a handshake, which is of no use to its sender if it is held.
-func (in *incoming) needsAnswer() bool {
-	return in.result.Handshake || in.Request.Method == http.MethodGet || in.Request.Method == http.MethodHead
-}
-
-// admit verifies and routes an arrival, and makes its delivery.
-func (l *Listener) admit(arrival tunnel.Arrival) *incoming {
-	d := &store.Delivery{
-		ReceivedAt: stamp(arrival.At), Source: string(arrival.Source), Origin: cmp.Or(l.origin, arrival.Origin), Prefix: arrival.Prefix,
-		Detail:   store.Detail{Host: l.options.Host, Resign: l.options.Resign, ClockOffset: arrival.ClockOffset},
-		Progress: store.Progress{State: store.Pending},
-	}
-	if !arrival.Handover.IsZero() {
-		d.Handover = arrival.Handover[:]
-	}
-	in := &incoming{Addition: store.Addition{Delivery: d, Request: arrival.Request}, judge: l.current()}
-	if arrival.Rewritten {
-		in.restoreBody(arrival.SentLength)
-	}
-	route := l.route(in.judge, inputOf(d, in.Request), ownPath(in.Request, d.Prefix))
-	in.result = route.result
-	setJudgement(d, in.result, false, store.OnArrival)
-	signing := in.result.Scheme
-	d.Detail.Handshake = in.result.Handshake
-	d.Detail.Forwarded = l.options.Forwarded == ForwardedOn ||
-		l.options.Forwarded == ForwardedAuto && arrival.Source == tunnel.SourceRelay && signing != nil && signing.SignsURL()
-
-	target := l.target
-	if route.endpoint != nil {
-		d.EndpointID, target = route.endpoint.ID, &route.endpoint.target
-	}
-	if target != nil {
-		in.target, d.Target = *target, target.String()
-	}
-	if in.refusal = l.screen(in); in.refusal != nil {
-		d.State = store.Blocked
-	} else if target == nil || !route.takes {
-		why, status := untaken(route.endpoint)
-		in.note(why)
-		d.State, in.refusal = store.Failed, wire.NewTextResponse(status, "whyhook recorded this delivery, but no endpoint takes it")
-	}
-	return in
-}
-
-func (in *incoming) note(f finding.Finding) {
-	in.Delivery.Findings[store.Notes] = append(in.Delivery.Findings[store.Notes], f)
-}
-
-// forward records a delivery while its handler runs, and returns the sender's answer once the record is committed.
-func (l *Listener) forward(in *incoming) (*wire.Response, error) {
+// forward records a delivery while its handler runs or, with recordFirst, before.
+// It returns the sender's answer once the record is committed.
+func (l *Listener) forward(in *incoming, recordFirst bool) (*wire.Response, error) {
 	d := in.Delivery
 	request, err := l.outgoing(in, false)
 	if err != nil {
 		return nil, err
 	}
 	recorded := l.record.Add(store.Committed, &in.Addition)
+	if recordFirst {
+		if err := recorded.Wait(); err != nil || in.Existed {
+			return held, err
+		}
+	}
 	var passage *passage
 	if l.options.Guard {
-		if err := recorded.Wait(); err != nil {
-			return nil, err
-		}
 		if passage, err = l.enter(in); err != nil || in.refusal != nil {
 			return in.refusal, err
 		}
@@ -178,13 +125,16 @@ func (l *Listener) conclude(d *store.Delivery, o *outcome, hold bool, passage *p
 	case seen.Owed() || passage != nil:
 		durability = store.Committed
 	}
-	if err := l.record.Update(durability, d.ID, seen, update); err != nil {
-		return err
+	err := l.record.Update(durability, d.ID, seen, update)
+	// Until the record knows of this attempt, the delivery is owed and would be sent again and again.
+	for err != nil && seen.Owed() && sleep(l.lines.ctx, time.Second) {
+		l.report(l.lines.ctx, "record an attempt", err)
+		err = l.record.Update(durability, d.ID, seen, update)
 	}
-	if d.InLine {
+	if err == nil && d.InLine {
 		l.lines.open(d.EndpointID)
 	}
-	return nil
+	return err
 }
 
 // forSender is the handler's answer, less what a stranger must not see.
@@ -199,76 +149,4 @@ func (in *incoming) forSender(o *outcome) *wire.Response {
 		}
 	}
 	return o.answer
-}
-
-// Keep stores deliveries that a relay or channel has already acknowledged.
-func (l *Listener) Keep(arrivals []tunnel.Arrival) error {
-	if err := l.space.Check(); err != nil {
-		return fmt.Errorf("deliveries cannot be stored: %w", err)
-	}
-	batch := make([]*incoming, len(arrivals))
-	for i, arrival := range arrivals {
-		in := l.admit(arrival)
-		if in.Delivery.AcknowledgedBy = store.ByChannel; arrival.Source == tunnel.SourceRelay {
-			in.Delivery.AcknowledgedBy = store.ByRelay
-		}
-		if in.needsAnswer() {
-			in.note(unansweredHandshake(in.Delivery.AcknowledgedBy))
-		}
-		batch[i] = in
-	}
-	if err := l.enline(batch...); err != nil {
-		return err
-	}
-	for _, in := range batch {
-		d := in.Delivery
-		switch {
-		case in.Existed:
-			// It came through before the link dropped. Its sender has been told 2xx since, so it is now whyhook's to retry.
-			err := l.record.Update(store.Synced, d.ID, d.Progress, store.Update{Progress: func(p store.Progress) store.Progress {
-				if acknowledged(p) {
-					return p
-				}
-				if p.AcknowledgedBy = d.AcknowledgedBy; p.Deciding == 0 {
-					return p
-				}
-				return scheduled(p)
-			}})
-			if err != nil {
-				return err
-			}
-		case in.refusal != nil || len(d.Attempts) > 0:
-			l.announcer.add(d) // The others are announced with their first attempt, in a moment.
-		}
-	}
-	return nil
-}
-
-// enline syncs deliveries to disk, at the end of their endpoints' lines.
-func (l *Listener) enline(batch ...*incoming) error {
-	additions := make([]*store.Addition, len(batch))
-	reachable := map[tunnel.Target]bool{}
-	for i, in := range batch {
-		if additions[i] = &in.Addition; in.refusal != nil {
-			continue
-		}
-		d := in.Delivery
-		if _, tried := reachable[in.target]; !tried {
-			reachable[in.target] = l.reachable(context.Background(), in.target)
-		}
-		if d.InLine = true; !reachable[in.target] {
-			o := newOutcome(store.Forward, in.target)
-			o.Number, o.ErrorCode, o.Error = 1, tunnel.FailRefused, "could not connect to "+in.target.Host
-			d.Progress, d.Attempts = afterOwnAttempt(d.Progress, &o.Attempt), []store.Attempt{o.Attempt}
-		}
-	}
-	if err := l.record.Add(store.Synced, additions...).Wait(); err != nil {
-		return err
-	}
-	for _, in := range batch {
-		if in.Delivery.InLine {
-			l.lines.open(in.Delivery.EndpointID)
-		}
-	}
-	return nil
 }

@@ -70,8 +70,8 @@ func untaken(e *endpoint) (finding.Finding, int) {
 		f.Fix = "Add one with whyhook endpoint add, or give listen a target. Then replay it with --to."
 	case e.Disabled:
 		f.Summary = fmt.Sprintf("Endpoint %s is disabled, so this delivery was recorded and not forwarded.", e.Name)
-		f.Evidence = "The sender was answered 503, and may try again."
-		f.Fix = fmt.Sprintf("Enable it with: whyhook endpoint edit %s --enable", e.Name)
+		f.Evidence = "A sender that waits for the answer gets 503, and may try again."
+		f.Fix = fmt.Sprintf("Enable it with: whyhook endpoint edit %s --enable. Then replay this delivery.", e.Name)
 		return f, http.StatusServiceUnavailable
 	default:
 		f.Summary = fmt.Sprintf("Endpoint %s does not take this event type, so it was recorded and not forwarded.", e.Name)
@@ -79,4 +79,13 @@ func untaken(e *endpoint) (finding.Finding, int) {
 		f.Fix = fmt.Sprintf("Add the type with whyhook endpoint edit %s --events, then replay this delivery.", e.Name)
 	}
 	return f, http.StatusNotFound
+}
+
+func loopsBack(e *endpoint) finding.Finding {
+	return finding.Finding{
+		Code: finding.NoEndpoint, Side: finding.Wire, Certainty: finding.Proven, Severity: finding.Warning,
+		Summary:  fmt.Sprintf("Endpoint %s leads to whyhook's own door, so this delivery was recorded and not forwarded.", e.Name),
+		Evidence: "It would have come back here without end.",
+		Fix:      fmt.Sprintf("Give the endpoint your handler's address with: whyhook endpoint edit %s", e.Name),
+	}
 }

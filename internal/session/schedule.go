@@ -38,11 +38,13 @@ func afterOwnAttempt(p store.Progress, a *store.Attempt) store.Progress {
 	if p.State == store.Delivered && stateAfter(a) == store.Failed {
 		return p // A replay got it through meanwhile.
 	}
+	// One that a dead listener left half sent is not acknowledged, yet is owed an answer.
+	ours := acknowledged(p) || p.Owed() && a.Status == 0
 	p = decided(p, a)
 	switch {
 	case p.State == store.Delivered && p.AcknowledgedBy == "":
 		p.AcknowledgedBy = store.ByHandler
-	case p.State == store.Delivered || !acknowledged(p):
+	case p.State == store.Delivered || !ours:
 	case a.ErrorCode == tunnel.FailRefused:
 		p.State, p.InLine = store.Pending, true
 	case a.ErrorCode == tunnel.FailNoAnswer && p.Resets < len(resetWaits):
@@ -61,6 +63,18 @@ func scheduled(p store.Progress) store.Progress {
 		p.Retries++
 	}
 	return p
+}
+
+// afterSecondHandover is the progress of a delivery that came through before the
+// link dropped. Its sender has been told 2xx since, so it is now whyhook's to retry.
+func afterSecondHandover(p store.Progress, by store.Party) store.Progress {
+	if acknowledged(p) {
+		return p
+	}
+	if p.AcknowledgedBy = by; p.Deciding == 0 {
+		return p // Its attempt is still under way, or no handler takes it.
+	}
+	return scheduled(p)
 }
 
 // afterReplay is the progress after an unedited replay to the delivery's own

@@ -54,7 +54,7 @@ func (s *Session) Send(ctx context.Context, options SendOptions) (Delivery, erro
 			wait = max(1, time.Duration(float64(retryWaits[try])/cmp.Or(options.Speed, 1)))
 		}
 		if options.Progress != nil {
-			options.Progress(describeAttempt(j, &o.Attempt), wait)
+			options.Progress(describeAttempt(j.masker, &o.Attempt), wait)
 		}
 		if wait == 0 || !sleep(ctx, wait) {
 			return s.describe(j, d), ctx.Err()

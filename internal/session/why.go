@@ -74,7 +74,6 @@ func (s *Session) Why(ctx context.Context, subject Subject, options WhyOptions) 
 		setJudgement(d, result, true, store.Later)
 	}
 	view := s.describe(j, d)
-	view.Findings = maskFindings(j.masker.For(request), view.Findings)
 	if subject.File != nil {
 		view.State, view.Attempts, view.DecidingAttempt, view.Source, view.SignatureOnArrival = "", nil, 0, "", ""
 	}
