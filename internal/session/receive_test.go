@@ -152,11 +152,11 @@ func TestSecretsInAnswersGoNowhere(t *testing.T) {
 	masked := "key " + strings.Repeat("*", len(secret))
 	equal(t, "a plain answer", string(answerWith(400, []byte("key "+secret)).Readable()), masked)
 	equal(t, "a compressed answer", string(answerWith(200, gzipped("key "+secret), wire.Field{Name: "Content-Encoding", Value: "gzip"}).Readable()), masked)
-	page := "<html><title>DisallowedHost</title><body><table><td>PASSWORD hunter2hunter2 " + secret + "</td></table></html>"
+	page := "<html><title>DisallowedHost</title><body><p>Invalid host</p><table><td>PASSWORD hunter2hunter2 " + secret + "</td></table></html>"
 	equal(t, "a debug page", string(answerWith(500, []byte(page), wire.Field{Name: "Content-Type", Value: "text/html"}).Body()), "")
 
 	shared := must(p.Share(t.Context(), []int64{3}, ShareOptions{})).Details[0].Answered().Answer
-	equal(t, "the shared page", strings.TrimSpace(string(shared.Body())), "DisallowedHost")
+	equal(t, "the shared page", strings.TrimSpace(string(shared.Body())), "DisallowedHost: Invalid host")
 	p.stop()
 	for _, file := range must(filepath.Glob(filepath.Join(p.opening.Home, "*"))) {
 		equal(t, "the secret is in "+file, bytes.Contains(must(os.ReadFile(file)), []byte(secret)), false)
