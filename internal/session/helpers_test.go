@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -243,4 +244,11 @@ func statuses(d Delivery) (all []int) {
 		all = append(all, a.Status())
 	}
 	return all
+}
+
+func write(t *testing.T, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	succeeds(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }
