@@ -3,11 +3,14 @@ package tui
 
 import (
 	"context"
-	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
 
-	"whyhook/internal/present"
 	"whyhook/internal/session"
 )
 
@@ -18,49 +21,76 @@ type Options struct {
 	WebLink func(deliveryID int64) string
 	// WatchPaths hold the code whose saving replays a delivery.
 	WatchPaths []string
+	// Guide says what to do next with the selected delivery. It may be nil.
+	Guide func(selected *session.Delivery) Step
 }
 
-type model struct {
-	session    *session.Session
-	changes    <-chan struct{}
-	deliveries []session.Delivery
+// Step is one line of a guided tour.
+type Step struct {
+	Text string
+	Do   func() // what StepKey does now; it may be nil, and must not block
 }
+
+// StepKey is the key that takes a Step.
+const StepKey = "x"
+
+// framesPerSecond lets a key be drawn within 16 ms. No frames run while nothing changes.
+const framesPerSecond = 120
 
 // Run returns when the user quits or ctx ends. The caller runs the listener, or Session.Follow, beside it.
 func Run(ctx context.Context, options Options) error {
-	changes, cancel := options.Session.Subscribe()
-	defer cancel()
-	_, err := tea.NewProgram(model{session: options.Session, changes: changes}, tea.WithContext(ctx)).Run()
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
+	changes, unsubscribe := options.Session.Subscribe()
+	defer unsubscribe()
+
+	settings := []tea.ProgramOption{tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond)}
+	if os.Getenv("NO_COLOR") != "" { // Bubble Tea knows only the values that read as true.
+		settings = append(settings, tea.WithColorProfile(colorprofile.ASCII))
+	}
+	working, stopWork := context.WithCancel(ctx)
+	m := newModel(working, options, changes)
+	program := tea.NewProgram(m, settings...)
+	m.send = program.Send
+	_, err := program.Run()
+
+	stopWork()
+	m.wait()
+	m.dropDraft()
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-func (m model) Init() tea.Cmd { return m.load }
+// then is the message of slow work: the rest of that work, which Update runs with the model to itself.
+type then func() tea.Cmd
 
-func (m model) load() tea.Msg {
-	deliveries, _ := m.session.List(context.Background(), session.Filter{}, 20)
-	return deliveries
+// background runs slow work, and lets Run wait for it so that the session is not closed beneath it.
+type background struct {
+	ctx     context.Context
+	send    func(tea.Msg) // for work that reports as it goes
+	running sync.RWMutex
 }
 
-func (m model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	switch msg := msg.(type) {
-	case []session.Delivery:
-		m.deliveries = msg
-		return m, func() tea.Msg { <-m.changes; return m.load() }
-	case tea.KeyPressMsg:
-		if msg.String() == "q" || msg.String() == "ctrl+c" {
-			return m, tea.Quit
+func (b *background) do(work func() then) tea.Cmd {
+	return func() tea.Msg {
+		b.running.RLock()
+		defer b.running.RUnlock()
+		if b.ctx.Err() != nil {
+			return nil
 		}
+		return work()
 	}
-	return m, nil
 }
 
-func (m model) View() tea.View {
-	screen := m.session.Status().URL + "\n"
-	for _, d := range m.deliveries {
-		screen += fmt.Sprintln(d.ID, present.Event(&d), d.Signature, present.Handler(&d).Text)
-	}
-	return tea.View{Content: screen, AltScreen: true}
+// tell has Update make a change, from work that is still running.
+func (b *background) tell(change func()) {
+	b.send(then(func() tea.Cmd { change(); return nil }))
+}
+
+func (b *background) wait() {
+	b.running.Lock()
+	defer b.running.Unlock()
+	b.send = nil
 }
