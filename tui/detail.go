@@ -3,9 +3,10 @@ package tui
 import (
 	"context"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"whyhook/internal/present"
 	"whyhook/internal/session"
@@ -126,14 +127,17 @@ func (p *detailPane) tabBar(t *theme, reach string, width int) string {
 			bar.WriteString(" " + name + " ")
 		}
 	}
-	remarks := []string{"#" + strconv.FormatInt(p.built.delivery.ID, 10), t.faint.Render(reach)}
-	if reach == "" {
-		remarks = remarks[:1]
+	about, more := "#"+strconv.FormatInt(p.built.delivery.ID, 10), ""
+	if reach != "" {
+		more = t.faint.Render(" · " + reach)
 	}
+	room := width - ansi.StringWidth(bar.String()+about+more) - len("-  -  - ")
 	if p.reveal {
-		remarks = slices.Insert(remarks, 0, t.warning.Render("credentials shown"))
+		about += " " + t.warning.Render("credentials shown")
+	} else if room > 10 {
+		about += " " + clipEvent(&p.built.delivery, room)
 	}
-	return t.rule(bar.String(), strings.Join(remarks, t.faint.Render(" · ")), width)
+	return t.rule(bar.String(), about+more, width)
 }
 
 // tabAt returns the tab whose name is at a column of the bar.

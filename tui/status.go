@@ -65,7 +65,7 @@ func (m *model) counts() (parts []string) {
 	add(l.query.typed != "", t.accent.Render("/"+text.Clip(l.query.typed, 40)))
 	add(!l.loaded && l.query.typed != "", t.warning.Render("searching…"))
 	add(l.pinned && (l.top > 0 || l.moreNewer), t.accent.Render("↑ newer (g)"))
-	add(l.pinned && l.top == 0 && !l.moreNewer && s.Listening, t.faint.Render("g follows"))
+	add(l.pinned && l.top == 0 && !l.moreNewer && s.Listening, t.faint.Render("g to follow"))
 	return parts
 }
 
@@ -89,7 +89,7 @@ func (m *model) emptyList() []string {
 		return append(out, say("Waiting for the "+s.Source+" to give this tunnel its URL.")...)
 	}
 	out = slices.Concat(out, say("No deliveries yet. Give your provider this URL:"),
-		command(text.Line(strings.TrimSuffix(s.URL, "/"))+"/<your webhook path>"),
+		command(text.Line(s.ProviderURL())),
 		say("Each delivery appears here with two verdicts: whether its signature is valid, and what your handler answered."))
 	if s.Source == "door" {
 		out = slices.Concat(out, []string{""}, say("A provider on the internet needs a tunnel to that address, or listen --relay."))

@@ -97,9 +97,7 @@ func (l *list) table(t *theme, width, height int) []string {
 	}
 	out := []string{heading.draw(" ", widths, width, func(int) lipgloss.Style { return t.faint })}
 	for i, row := range rows {
-		if shown[i].EventType != "" {
-			row[columnEvent].Text = clipEvent(row[columnEvent].Text, widths[columnEvent])
-		}
+		row[columnEvent].Text = clipEvent(&shown[i], widths[columnEvent])
 		selected, mark := l.top+i == l.cursor, " "
 		if selected {
 			mark = "▸"
@@ -137,9 +135,15 @@ func (c *cells) draw(mark string, widths [columns]int, width int, style func(col
 }
 
 // clipEvent keeps the end of an event type, which is where types differ.
-func clipEvent(event string, width int) string {
-	if over := ansi.StringWidth(event) - width; over > 0 {
-		return ansi.TruncateLeft(event, over+1, "…")
+func clipEvent(d *session.Delivery, width int) string {
+	event := present.Event(d)
+	over := ansi.StringWidth(event) - width
+	if over <= 0 || d.EventType == "" {
+		return ansi.Truncate(event, width, "…")
 	}
-	return event
+	end := ansi.TruncateLeft(event, over+1, "")
+	if stump := strings.IndexByte(end, '.'); stump >= 0 && stump <= 3 {
+		end = end[stump+1:]
+	}
+	return "…" + end
 }

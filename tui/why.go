@@ -1,7 +1,7 @@
 package tui
 
 import (
-	"slices"
+	"fmt"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -16,7 +16,7 @@ func (p *page) why() []block {
 	d := &p.delivery
 	out := p.verdicts()
 	for i := range d.Findings {
-		out = append(out, p.finding(&d.Findings[i])...)
+		out = append(out, p.finding(d.Findings[i])...)
 	}
 	if len(d.Findings) == 0 {
 		out = append(out, p.note(present.Story(d)+".")...)
@@ -55,19 +55,21 @@ func (p *page) verdicts() lines {
 }
 
 // finding puts the fix before the evidence, so that a small screen shows what to do.
-func (p *page) finding(f *finding.Finding) []string {
+func (p *page) finding(f finding.Finding) []string {
 	const labelWidth = len(" evidence ")
-	t, heading, width := p.theme, present.Heading(f), p.width-labelWidth-1
+	for command, key := range map[string]string{"whyhook probe %d": "p", "whyhook replay %d --resign": "R"} {
+		if strings.HasSuffix(f.Fix, fmt.Sprintf(command, p.delivery.ID)) {
+			f.Fix += " (or press " + key + ")"
+		}
+	}
+	t, heading, width := p.theme, present.Heading(&f), p.width-labelWidth-1
 	out := []string{"", " " + t.tone(heading.Tone).Bold(true).Render(heading.Text)}
-	sections := present.Sections(f, width)
+	sections := present.Sections(&f, width)
 	if last := len(sections) - 1; last > 1 {
 		sections[last-1], sections[last] = sections[last], sections[last-1]
 	}
 	for _, section := range sections {
 		out = append(out, labelled(t.faint.Render(fit(" "+section.Label, labelWidth)), t.plain, split(section.Lines, width))...)
-	}
-	if f.Code == finding.HandlerRefused {
-		out = slices.Insert(out, 2+len(sections[0].Lines), fit("", labelWidth)+t.accent.Render("Press p to find out why, by experiment."))
 	}
 	return out
 }

@@ -86,7 +86,7 @@ do the job.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Receive", []*cobra.Command{a.listenCommand(), a.relayCommand(), a.endpointCommand()}},
+		{"Receive", []*cobra.Command{a.demoCommand(), a.listenCommand(), a.relayCommand(), a.endpointCommand()}},
 		{"Explain", []*cobra.Command{a.whyCommand(), a.probeCommand(), a.auditCommand(), a.providersCommand()}},
 		{"Send", []*cobra.Command{a.replayCommand(), a.sendCommand()}},
 		{"Browse the record", []*cobra.Command{a.openCommand(), a.listCommand(), a.showCommand(), a.statsCommand(), a.pruneCommand()}},

@@ -25,8 +25,9 @@ import (
 // Demo is a made-up project in a temporary folder. Nothing of the user's is read or written.
 type Demo struct {
 	Session *session.Session
-	Dir     string
+	Project string // the folder with its .env
 
+	dir      string
 	secrets  providerSecrets
 	shop     *shop
 	inbox    *inbox
@@ -43,7 +44,7 @@ func Open(ctx context.Context) (*Demo, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{Dir: dir, secrets: newProviderSecrets()}
+	d := &Demo{Project: filepath.Join(dir, "app"), dir: dir, secrets: newProviderSecrets()}
 	d.onClose(func() error { return os.RemoveAll(dir) })
 	if err := d.open(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("set the demo up: %w", err), d.Close())
@@ -59,7 +60,7 @@ func (d *Demo) open(ctx context.Context) (err error) {
 		d.onClose(func() error { _ = (*port).Close(); return nil }) // Its server may have closed it.
 	}
 
-	waiting, err := queue.Open(filepath.Join(d.Dir, "relay.db"))
+	waiting, err := queue.Open(filepath.Join(d.dir, "relay.db"))
 	if err != nil {
 		return err
 	}
@@ -70,17 +71,20 @@ func (d *Demo) open(ctx context.Context) (err error) {
 	}
 
 	d.shop = &shop{secret: d.secrets.stripe}
-	if d.inbox, err = openInbox(filepath.Join(d.Dir, "inbox.db"), d.secrets.cogneris, d.secrets.oldCogneris); err != nil {
+	if d.inbox, err = openInbox(filepath.Join(d.dir, "inbox.db"), d.secrets.cogneris, d.secrets.oldCogneris); err != nil {
 		return err
 	}
 	d.onClose(d.inbox.db.Close)
 
-	envFile := filepath.Join(d.Dir, ".env")
+	envFile := filepath.Join(d.Project, ".env")
+	if err := os.Mkdir(d.Project, 0o700); err != nil {
+		return err
+	}
 	if err := os.WriteFile(envFile, d.secrets.envFile(), 0o600); err != nil {
 		return err
 	}
 	d.Session, err = session.Open(session.Options{
-		Home: filepath.Join(d.Dir, "record"), Secrets: secrets.Sources{EnvFiles: []string{envFile}, FilesOnly: true},
+		Home: filepath.Join(d.dir, "record"), Secrets: secrets.Sources{EnvFiles: []string{envFile}, Isolated: true},
 	})
 	if err != nil {
 		return err

@@ -32,8 +32,8 @@ type Sources struct {
 	Files    []string // --secret-file
 	EnvFiles []string // --env-file; with none, the default files in Dirs
 	Dirs     []string
-	// FilesOnly takes no candidate from the environment.
-	FilesOnly bool
+	// Isolated takes candidates from the env files alone, and names those files without their folder.
+	Isolated bool
 }
 
 // Load returns the configured secrets, then the candidates. A value comes
@@ -57,7 +57,11 @@ func Load(src Sources, usualNames []string) ([]inspect.Secret, error) {
 	for _, secret := range secrets {
 		seen[variable{secret.Name, secret.Value}] = true
 	}
-	if !src.FilesOnly {
+	if src.Isolated {
+		for i := range defined {
+			defined[i].Origin = filepath.Base(defined[i].Origin)
+		}
+	} else {
 		defined = append(fromEnvironment(usualNames), defined...)
 	}
 	for _, candidate := range defined {
