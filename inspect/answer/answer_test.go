@@ -35,7 +35,7 @@ func exchange(t testing.TB, verdict finding.Verdict, resp *wire.Response) Exchan
 func gzipped(s string) string {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	w.Write([]byte(s))
+	_, _ = w.Write([]byte(s))
 	w.Close()
 	return out.String()
 }
@@ -87,15 +87,15 @@ func TestRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
-			var words string
+			var said []string
 			for _, f := range Read(exchange(t, c.verdict, c.resp)) {
 				got = append(got, fmt.Sprint(f.Severity, " ", f.Code))
-				words += f.Summary + f.Evidence + f.Fix
+				said = append(said, f.Summary, f.Evidence, f.Fix)
 				if f.Certainty == finding.Proven || f.Summary == "" || f.Evidence == "" || f.Fix == "" {
 					t.Errorf("proven or incomplete: %+v", f)
 				}
 			}
-			if strings.Join(got, ", ") != c.want || !strings.Contains(words, c.says) || strings.Contains(words, "hunter2") {
+			if words := strings.Join(said, " "); strings.Join(got, ", ") != c.want || !strings.Contains(words, c.says) || strings.Contains(words, "hunter2") {
 				t.Errorf("got %q saying %q; want %q saying %q", got, words, c.want, c.says)
 			}
 		})

@@ -34,7 +34,17 @@ func (x Exchange) barrier(clue Clue) []finding.Finding {
 			code = clue.Codes[0]
 		}
 	}
-	f := likely(code, "", evidence, "")
+	if !Barrier(code) {
+		return nil
+	}
+	f := x.Blocked(code)
+	f.Evidence = evidence
+	return []finding.Finding{f}
+}
+
+// Blocked words the finding for a code that is a Barrier, with no evidence yet.
+func (x Exchange) Blocked(code finding.Code) finding.Finding {
+	f := likely(code, "", "", "")
 	switch code {
 	case finding.RouteNotFound:
 		f.Summary = "Your app has no route for " + x.route() + "."
@@ -46,10 +56,11 @@ func (x Exchange) barrier(clue Clue) []finding.Finding {
 		f.Summary = "A CSRF check refused the delivery before your handler ran."
 		f.Fix = "Exempt the webhook route from CSRF protection: a provider has no token, and the signature does that job."
 	case finding.AuthRequired:
-		f = LoginRequired(evidence)
+		f.Summary = "A login check refused the delivery before your handler ran."
+		f.Fix = "Make the webhook route public: a provider cannot log in, and the signature is its credential."
 	case finding.HostRefused:
 		f.Summary = "Your app refuses requests for the host " + x.host() + "."
-		f.Fix = x.allowHost(clue)
+		f.Fix = x.allowHost(ReadClue(x.Response))
 	case finding.BodyTooLarge:
 		f.Summary = "Your app refuses a body of this size, " + humanize.Bytes(uint64(max(x.BodySize, len(x.Request.Body())))) + "."
 		f.Fix = "Raise the body limit on the webhook route, and in any proxy before it."
@@ -59,16 +70,8 @@ func (x Exchange) barrier(clue Clue) []finding.Finding {
 	case finding.HandlerUnreachable:
 		f.Summary = "A proxy answered in place of your handler, which it could not reach."
 		f.Fix = "Start the app behind the proxy, or forward to the app's own port."
-	default:
-		return nil
 	}
-	return []finding.Finding{f}
-}
-
-// LoginRequired words the finding auth-required, given its evidence.
-func LoginRequired(evidence string) finding.Finding {
-	return likely(finding.AuthRequired, "A login check refused the delivery before your handler ran.", evidence,
-		"Make the webhook route public: a provider cannot log in, and the signature is its credential.")
+	return f
 }
 
 func (x Exchange) barrierByStatus() finding.Code {
@@ -116,7 +119,9 @@ func (x Exchange) redirect() []finding.Finding {
 	case dest == from && to.Scheme == "https":
 		f.Fix = "The app forces HTTPS. Turn that off in development, or make it trust X-Forwarded-Proto and run whyhook listen with --forwarded on."
 	case loginPage(to) && !strings.HasSuffix(dest, from):
-		return []finding.Finding{LoginRequired(evidence), warning(f)}
+		login := x.Blocked(finding.AuthRequired)
+		login.Evidence = evidence
+		return []finding.Finding{login, warning(f)}
 	}
 	return []finding.Finding{f}
 }
@@ -130,7 +135,7 @@ func (x Exchange) allowHost(clue Clue) string {
 	const rewrite = "have whyhook rewrite it: whyhook listen --host localhost"
 	host := x.host()
 	// The line is meant to be pasted into code, and a stranger chose the host.
-	if clue.phrase.Fix == "" || strings.ContainsAny(host, `'$&;()*`) || !httpguts.ValidHostHeader(host) {
+	if !strings.Contains(clue.phrase.Fix, "{host}") || strings.ContainsAny(host, `'$&;()*`) || !httpguts.ValidHostHeader(host) {
 		return "Add the host to the app's allowed hosts, or " + rewrite
 	}
 	return strings.ReplaceAll(clue.phrase.Fix, "{host}", host) + "\nOr " + rewrite

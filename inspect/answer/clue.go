@@ -48,9 +48,6 @@ func embedded[T any](file string) T {
 
 // ReadClue returns the first listed phrase that the answer holds.
 func ReadClue(resp *wire.Response) Clue {
-	if resp == nil {
-		return Clue{}
-	}
 	said := strings.ToLower(Message(resp))
 	for _, p := range phrases() {
 		for _, words := range p.Words {

@@ -44,6 +44,9 @@ func Gist(resp *wire.Response) string {
 // Message returns the words at the top of an answer, with JSON and HTML escaping
 // undone. It is for matching and comparing, and is not safe to show.
 func Message(resp *wire.Response) string {
+	if resp == nil {
+		return ""
+	}
 	body := bytes.TrimSpace(resp.Readable())
 	var said string
 	switch {

@@ -18,6 +18,7 @@ import (
 
 const (
 	maxRequests    = 60
+	oversized      = 26 << 20 // more than GitHub's 25 MB, the most that a provider sends
 	requestTimeout = 30 * time.Second
 )
 
@@ -40,9 +41,9 @@ func Plan(cfg Config) (string, error) {
 	plan := fmt.Sprintf("whyhook will send at most %d %s deliveries to %s, signed with %s:\n"+
 		"genuine, forged, unsigned, stale, repeated, concurrent and oversized ones.\n"+
 		"Your handler will do real work for each that it accepts.",
-		maxRequests, cfg.Signer.Scheme.Name, cfg.URL, cfg.Signer.Secret.Label())
-	for _, second := range secondSecrets(cfg.Signer) {
-		plan += "\nOne is signed with " + second.Label() + ", as during a rotation."
+		maxRequests, cfg.Signer.Scheme.Name, cfg.URL, lab.Name(cfg.Signer.Secret))
+	if seconds := secondSecrets(cfg.Signer); len(seconds) > 0 {
+		plan += "\nOne is signed with " + lab.Name(seconds[0]) + ", as during a rotation."
 	}
 	if cfg.Count == nil {
 		plan += "\nWithout --count-cmd, repeated work cannot be seen."
@@ -57,6 +58,10 @@ func Run(ctx context.Context, cfg Config) ([]finding.Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	return a.run(ctx)
+}
+
+func (a *audit) run(ctx context.Context) ([]finding.Finding, error) {
 	if a.acceptsGenuine(ctx) {
 		// Effects are counted first, while few events can still be at work.
 		for _, check := range []func(context.Context){
@@ -84,6 +89,7 @@ type audit struct {
 	sender        lab.Sender
 	key, wrongKey scheme.Key
 	sample        *wire.Request // unsigned
+	oversized     int           // bytes
 	err           error         // the first failure of whyhook's own, which ends the audit
 
 	stamps    map[int64]bool  // the seconds signed so far
@@ -97,7 +103,7 @@ type audit struct {
 }
 
 func newAudit(cfg Config) (*audit, error) {
-	a := &audit{Config: cfg, scheme: cfg.Signer.Scheme, stamps: map[int64]bool{}}
+	a := &audit{Config: cfg, scheme: cfg.Signer.Scheme, stamps: map[int64]bool{}, oversized: oversized}
 	a.sender = lab.Sender{Send: cfg.Send, Progress: cfg.Progress, Timeout: requestTimeout}
 	err := a.scheme.CanSign(cfg.Signer.Secret.Value)
 	if err != nil {

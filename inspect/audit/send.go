@@ -20,7 +20,10 @@ func (a *audit) must(req *wire.Request, err error) *wire.Request {
 	return req
 }
 
-func (a *audit) newEvent() *wire.Request { return a.must(a.scheme.WithNewID(a.sample)) }
+// newEvent has a fresh id. In a built-in sample every id is fresh, whichever the handler keys on.
+func (a *audit) newEvent() *wire.Request {
+	return a.must(a.scheme.WithNewID(a.must(a.scheme.Compose(a.URL, a.Event, a.Body))))
+}
 
 // stamp returns a time near now+offset that has not been signed yet. Where the
 // id is not signed, two events of the same second would share a signature, and

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -201,7 +202,7 @@ func (a *audit) rotation(ctx context.Context) {
 		signer := inspect.Signer{Scheme: a.scheme, Secret: seconds[0]}
 		judge(either, "Your handler refuses the second secret, so a rotation will lose deliveries.",
 			"Keep a list of secrets, and accept a delivery that matches any.",
-			a.send(ctx, a.must(signer.Sign(a.newEvent(), a.URL, a.stamp(0))), "an event signed with "+seconds[0].Label()))
+			a.send(ctx, a.must(signer.Sign(a.newEvent(), a.URL, a.stamp(0))), "an event signed with "+lab.Name(seconds[0])))
 	}
 }
 
@@ -231,10 +232,9 @@ const (
 
 func (a *audit) size(ctx context.Context) {
 	const rule = sizeRule
-	const oversized = 26 << 20 // more than GitHub's 25 MB, the most that a provider sends
 	event := a.sign(a.newEvent(), 0, a.wrongKey)
-	event = a.must(event.With(wire.SetBody(slices.Concat(event.Body(), bytes.Repeat([]byte(" "), oversized)))))
-	r := a.send(ctx, event, "a forgery of 26 MiB")
+	event = a.must(event.With(wire.SetBody(slices.Concat(event.Body(), bytes.Repeat([]byte(" "), a.oversized)))))
+	r := a.send(ctx, event, fmt.Sprintf("a forgery of %d MiB", a.oversized>>20))
 	if r.Shape.Status == http.StatusRequestEntityTooLarge {
 		a.kept(rule, r)
 		return

@@ -4,6 +4,7 @@ import (
 	"crypto"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"whyhook/inspect/finding"
@@ -121,6 +122,11 @@ func clockMistakes() []*Mistake {
 	}}
 }
 
+// Span words a length of time with no empty units: "5h", "5h30m", "9m".
+func Span(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Abs().Round(time.Second).String())
+}
+
 // ClockOff is the mistake of a handler whose clock is ahead by offset, or behind.
 func ClockOff(offset time.Duration) *Mistake {
 	way := "ahead"
@@ -128,8 +134,8 @@ func ClockOff(offset time.Duration) *Mistake {
 		way = "behind"
 	}
 	return &Mistake{
-		Code: finding.ClockSkew, Step: Clock, Odds: Uncommon, Name: fmt.Sprintf("timestamp %v %s", offset.Abs(), way),
-		does: fmt.Sprintf("checks the timestamp against a clock that is about %v %s", offset.Abs(), way),
+		Code: finding.ClockSkew, Step: Clock, Odds: Uncommon, Name: fmt.Sprintf("timestamp %s %s", Span(offset), way),
+		does: fmt.Sprintf("checks the timestamp against a clock that is about %s %s", Span(offset), way),
 		change: func(s *Signing) bool {
 			if s.Timestamp == "" {
 				return false

@@ -83,7 +83,7 @@ func (p *probe) try(ctx context.Context, s *specimen, t theory) (probe trial, ac
 	if !sent {
 		return probe, false
 	}
-	refusals, borrowed := s.refusals, len(s.refusals) == 0 && p.home != nil
+	refusals, borrowed := s.refusals, len(s.refusals) == 0
 	if borrowed {
 		refusals = p.home.refusals
 	}
@@ -118,6 +118,10 @@ func (p *probe) control(ctx context.Context, s *specimen, t theory, probe trial)
 	refusal = control.Shape
 	if at := slices.IndexFunc(s.refusals, func(known lab.Shape) bool { return known.Covers(refusal) }); at >= 0 {
 		return s.refusals[at], control, true
+	}
+	if at := slices.IndexFunc(p.home.refusals, func(known lab.Shape) bool { return known.Covers(refusal) }); at >= 0 && len(p.hits) > 0 {
+		s.refusals = append(s.refusals, p.home.refusals[at])
+		return p.home.refusals[at], control, true
 	}
 	if refusal.Status == probe.Shape.Status && !refusal.Covers(probe.Shape) {
 		second, ok := p.send(ctx, s, t, true)
@@ -227,8 +231,8 @@ func (p *probe) write(s *specimen, t theory, control bool) (req *wire.Request, s
 			break
 		}
 	}
-	if req, err = signing.Write(); err == nil && s.chunked {
-		req, err = inChunks(req)
+	if req, err = signing.Write(); err == nil && s.signed != nil {
+		req, err = s.signed(req)
 	}
 	return req, signing, err
 }
@@ -246,13 +250,13 @@ func (p *probe) discloses(req *wire.Request) bool {
 }
 
 // last returns the latest trial that suits.
-func (p *probe) last(suits func(trial) bool) (trial, bool) {
+func (p *probe) last(suits func(trial) bool) trial {
 	for _, t := range slices.Backward(p.log) {
 		if suits(t) {
-			return t, true
+			return t
 		}
 	}
-	return trial{}, false
+	return trial{}
 }
 
 func results(trials ...trial) []lab.Result {

@@ -16,9 +16,14 @@ import (
 // What can be said when the handler verifies correctly.
 
 func (p *probe) verifies(ctx context.Context) []finding.Finding {
+	if probe := p.proof.probe; p.proof.control.OK() && (probe.Shape.Status == http.StatusUnauthorized || answer.ReadClue(probe.Response).Mismatch && !probe.OK()) {
+		return []finding.Finding{fault(finding.AcceptsForged, finding.Proven, "Your handler refuses a valid signature and accepts a forged one: its check is the wrong way round.",
+			"The same body was sent both ways.", "Refuse the delivery when the signatures differ. Some comparisons return 0 or nil for a match."+p.confirmWith(),
+			results(probe, p.proof.control)...)}
+	}
 	note := p.verifiesNote()
-	if real := p.realEvent(); real != nil && p.prepare(real) == nil {
-		return append(p.sendReal(ctx, real), note)
+	if event := p.realEvent(); event != nil && p.prepare(event) == nil {
+		return append(p.sendReal(ctx, event), note)
 	}
 	if p.proof.probe.Response == nil {
 		f := p.failsAfterVerify(finding.Narrowed, "It answers a forgery, and does not answer a validly signed event.")
@@ -60,7 +65,7 @@ func (p *probe) mayComeAfterVerifying(code finding.Code, clue answer.Clue) bool 
 func (p *probe) verifiesNote() finding.Finding {
 	f := finding.Finding{
 		Code: finding.HandlerVerifies, Side: finding.Handler, Certainty: finding.Proven, Severity: finding.Note,
-		Summary:     "Your handler verifies " + p.scheme.Name + "'s signature correctly, with " + p.Signer.Secret.Label() + ".",
+		Summary:     "Your handler verifies " + p.scheme.Name + "'s signature correctly, with " + lab.Name(p.Signer.Secret) + ".",
 		Evidence:    "It tells a validly signed event from a forged one.",
 		Fix:         "To check how it treats stale and repeated deliveries: whyhook audit TARGET",
 		Experiments: lab.Experiments(results(p.proof.probe, p.proof.control)...),
@@ -79,13 +84,13 @@ func (p *probe) verifiesNote() finding.Finding {
 }
 
 // sendReal sends the real event once, and its control only if that fails.
-func (p *probe) sendReal(ctx context.Context, real *specimen) []finding.Finding {
-	sent, ok := p.sendOnce(ctx, real, nil, false)
+func (p *probe) sendReal(ctx context.Context, event *specimen) []finding.Finding {
+	sent, ok := p.sendOnce(ctx, event, nil, false)
 	if !ok || sent.OK() {
 		return nil
 	}
 	f := p.failsAfterVerify(finding.Likely, "It accepts validly signed events like this one, and refuses the real event, validly signed.")
-	refusal, control, ok := p.control(ctx, real, nil, sent)
+	refusal, control, ok := p.control(ctx, event, nil, sent)
 	if ok && !refusal.Covers(sent.Shape) && !sent.Disturbed() && !control.Disturbed() {
 		f.Certainty, f.Evidence = finding.Proven, "The real event, validly signed, fails in another way than with a wrong secret."
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"whyhook/inspect/answer"
 	"whyhook/inspect/finding"
 	"whyhook/inspect/internal/lab"
+	"whyhook/inspect/mistake"
 	"whyhook/inspect/scheme"
 )
 
@@ -45,7 +47,7 @@ func Plan(cfg Config) (string, error) {
 	lines := []string{
 		fmt.Sprintf("whyhook will send about 10 requests, and at most %d, to %s.", maxRequests, cfg.Target),
 		fmt.Sprintf("They are %s events of the type %s, with none of this delivery's data.", p.scheme.Name, scheme.HarmlessEvent),
-		"They are signed with " + cfg.Signer.Secret.Label() + ", or with mistaken forms of it.",
+		"They are signed with " + lab.Name(cfg.Signer.Secret) + ", or with mistaken forms of it.",
 	}
 	if len(p.others) > 0 {
 		labels := make([]string, len(p.others))
@@ -119,8 +121,8 @@ func newProbe(cfg Config) (*probe, error) {
 	if p.key = p.kit.envelope.signing.Key; !p.byToken() {
 		p.others = likelySecrets(cfg.Signer)
 	} else if claim := p.claim(); !claim.Verify(p.key).OK() {
-		return nil, fmt.Errorf("%s sends its secret in clear, and this delivery did not carry the one from %s, so a probe would disclose it; "+
-			"use whyhook replay --resign if you mean to send it", p.scheme.Name, cfg.Signer.Secret.Label())
+		return nil, fmt.Errorf("%s sends its secret in clear, and this delivery did not carry %s, so a probe would disclose it; "+
+			"use whyhook replay --resign if you mean to send it", p.scheme.Name, lab.Name(cfg.Signer.Secret))
 	}
 	return p, nil
 }
@@ -145,14 +147,20 @@ func (p *probe) investigate(ctx context.Context) []finding.Finding {
 		return p.orHalted([]finding.Finding{p.unsteady()})
 	}
 	findings = append(findings, doubts...)
-	if len(findings) == 0 || p.recordedBarrier(finding.BodyTooLarge) {
+	// A mistake that leaves this delivery as it is cannot be what refused it.
+	latent := !slices.ContainsFunc(p.theory, func(m *mistake.Mistake) bool { return m.Step != mistake.Body || p.changesDelivery(m) })
+	if latent && doubts == nil || p.recordedBarrier(finding.BodyTooLarge) {
 		findings = append(findings, p.tryTraits(ctx)...)
 	}
-	if len(findings) == 0 && p.halt == "" {
-		return p.verifies(ctx)
+	if len(findings) > 0 {
+		return findings
 	}
-	if len(findings) == 0 {
+	steady := p.halt == ""
+	if p.doubt == "" { // Otherwise no number of repeats would make it a proof.
+		p.proof, steady = p.repeat(ctx, p.proof.probe.specimen, true)
+	}
+	if !steady {
 		return p.orHalted(nil)
 	}
-	return findings
+	return p.verifies(ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -33,12 +34,13 @@ const (
 
 // handler is a Stripe receiver. Each field that is set replaces one step of it.
 type handler struct {
-	key    string
-	body   func(*wire.Request) []byte
-	fresh  func(t int64) bool
-	before func(*wire.Request) *wire.Response // answers in place of the verifier, unless nil
-	after  func(*wire.Request) *wire.Response // nil closes the connection
-	refuse func(*wire.Request) *wire.Response
+	base64      bool
+	key, header string
+	body        func(*wire.Request) []byte
+	fresh       func(t int64) bool
+	before      func(*wire.Request) *wire.Response // answers in place of the verifier, unless nil
+	after       func(*wire.Request) *wire.Response // nil closes the connection
+	refuse      func(*wire.Request) *wire.Response
 }
 
 func says(status int, text string) func(*wire.Request) *wire.Response {
@@ -58,13 +60,13 @@ func (h handler) send(_ context.Context, req *wire.Request, _ string) answer.Rep
 			return answer.Reply{Response: resp}
 		}
 	}
-	stamp, signature, _ := strings.Cut(strings.TrimPrefix(req.Header.Get("Stripe-Signature"), "t="), ",v1=")
+	stamp, signature, _ := strings.Cut(strings.TrimPrefix(req.Header.Get(or(h.header, h.header != "", "Stripe-Signature")), "t="), ",v1=")
 	t, _ := strconv.ParseInt(stamp, 10, 64)
 	mac := hmac.New(sha256.New, []byte(or(h.key, h.key != "", secret)))
 	mac.Write([]byte(stamp + "."))
 	mac.Write(or(h.body, h.body != nil, (*wire.Request).Body)(req))
 	fresh := or(h.fresh, h.fresh != nil, func(t int64) bool { return time.Since(time.Unix(t, 0)).Abs() <= 5*time.Minute })
-	if !fresh(t) || signature != hex.EncodeToString(mac.Sum(nil)) {
+	if !fresh(t) || signature != or(base64.StdEncoding.EncodeToString, h.base64, hex.EncodeToString)(mac.Sum(nil)) {
 		return answer.Reply{Response: or(h.refuse, h.refuse != nil, says(400, "no"))(req)}
 	}
 	return answer.Reply{Response: or(h.after, h.after != nil, says(200, "ok"))(req)}
@@ -95,7 +97,7 @@ func bubble(t *testing.T, name string, test func(*testing.T)) {
 
 func compact(req *wire.Request) []byte {
 	var out bytes.Buffer
-	json.Compact(&out, req.Body())
+	_ = json.Compact(&out, req.Body()) // What is not JSON gives nothing.
 	return out.Bytes()
 }
 
@@ -111,6 +113,9 @@ func TestKindsOfHandler(t *testing.T) {
 	acknowledgesUnknown := func(req *wire.Request) *wire.Response {
 		return or(nil, isReal(req), wire.NewTextResponse(200, "ignored"))
 	}
+	refusesUnknown := func(req *wire.Request) *wire.Response {
+		return or(nil, isReal(req), wire.NewTextResponse(422, "unknown event"))
+	}
 	pastOnly := func(ahead time.Duration) func(int64) bool {
 		return func(t int64) bool { return time.Now().Add(ahead).Unix()-t <= 300 }
 	}
@@ -119,6 +124,7 @@ func TestKindsOfHandler(t *testing.T) {
 	for name, c := range map[string]struct {
 		handler
 		body      string
+		patch     wire.Patch
 		realEvent bool
 		want      string
 	}{
@@ -138,7 +144,7 @@ func TestKindsOfHandler(t *testing.T) {
 				var e struct {
 					Type string `json:"type,omitempty"`
 				}
-				json.Unmarshal(req.Body(), &e)
+				_ = json.Unmarshal(req.Body(), &e)
 				again, _ := json.Marshal(e)
 				return again
 			}},
@@ -189,6 +195,48 @@ func TestKindsOfHandler(t *testing.T) {
 			}},
 			want: "error proven secret-whitespace",
 		},
+		"the wrong way round": {handler: handler{refuse: says(200, "ok"), after: says(401, "no")}, want: "error proven accepts-forged"},
+		"a silent host check": {
+			handler: handler{before: func(req *wire.Request) *wire.Response {
+				return or(nil, req.Header.Get("Host") == "localhost:3000", wire.NewTextResponse(400, "Bad Request (400)"))
+			}},
+			want: "error likely host-refused",
+		},
+		"compares Content-Type whole": {
+			handler: handler{body: func(req *wire.Request) []byte {
+				return or(req.Body(), req.Header.Get("Content-Type") == "application/json", []byte("?"))
+			}},
+			want: "error likely content-type-refused",
+		},
+		"reads another header": {handler: handler{header: "X-Stripe-Signature"}, want: "error likely signature-missing"},
+		"validates first": {
+			handler: handler{key: otherSecret, before: func(req *wire.Request) *wire.Response {
+				return or(nil, bytes.Contains(req.Body(), []byte(`"customer":`)), wire.NewTextResponse(422, "data.object.customer is required"))
+			}},
+			want: "error proven secret-other",
+		},
+		"turns unknown types away": {handler: handler{key: otherSecret, before: refusesUnknown}, want: "error unknown unexplained"},
+		"but not the real event":   {handler: handler{key: otherSecret, before: refusesUnknown}, realEvent: true, want: "error proven secret-other"},
+		"refuses unknown fields, and trims": {
+			handler: handler{
+				body: func(req *wire.Request) []byte { return bytes.TrimSpace(req.Body()) },
+				before: func(req *wire.Request) *wire.Response {
+					return or(says(400, "no")(req), bytes.Contains(req.Body(), []byte(`"whyhook"`)), nil)
+				},
+			},
+			want: "error proven body-whitespace",
+		},
+		"throws on another length, with another secret": {
+			handler: handler{key: otherSecret, base64: true, before: func(req *wire.Request) *wire.Response {
+				_, signature, _ := strings.Cut(req.Header.Get("Stripe-Signature"), "v1=")
+				return or(says(500, "oops")(req), len(signature) != 44, nil)
+			}},
+			want: "error proven digest-format, error proven secret-other",
+		},
+		"inflates first": {
+			handler: handler{body: (*wire.Request).Readable}, body: string(gzipped([]byte(`{"type":"x"}`))),
+			patch: wire.SetHeader("Content-Encoding", "gzip"), want: "error proven body-compressed",
+		},
 		"hides behind a 404": {handler: handler{key: otherSecret, refuse: says(404, "")}, want: "error proven secret-other"},
 		"no route":           {handler: handler{before: says(404, "Cannot POST /hooks")}, want: "error likely route-not-found"},
 		"reads the first piece alone": {
@@ -209,8 +257,8 @@ func TestKindsOfHandler(t *testing.T) {
 		},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			cfg := stripe(t, event{body: c.body}, c.send)
-			cfg.RealEvent = c.realEvent
+			cfg := stripe(t, event{body: c.body, headers: or([]wire.Patch{c.patch}, c.patch.Op != "", nil)}, c.send)
+			cfg.RealEvent, cfg.Target = c.realEvent, "http://localhost:3000"
 			cfg.Send = func(ctx context.Context, req *wire.Request, label string) answer.Reply {
 				if !c.realEvent && (isReal(req) || bytes.Contains(req.Body(), []byte("cus_1"))) || bytes.Contains(req.Raw(), []byte("whsec_")) {
 					t.Errorf("%s holds the delivery's data or a secret", label)
@@ -278,6 +326,47 @@ func TestUnsteadyHandlersGetNoFalseProof(t *testing.T) {
 	}
 }
 
+func TestAHandlerThatAnswersAtRandomRarelyFoolsTheProbe(t *testing.T) {
+	bubble(t, "seeds", func(t *testing.T) {
+		cfg, proven := stripe(t, event{}, handler{}.send), 0
+		const runs = 400
+		for seed := range uint64(runs) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			statuses := [][]int{{200, 400}, {400, 400, 400, 200}, {200, 401, 500}, {200, 400, 503, 404, 302}}[seed%4]
+			cfg.RealEvent = seed%3 == 0
+			cfg.Send = func(context.Context, *wire.Request, string) answer.Reply {
+				return answer.Reply{Response: wire.NewTextResponse(statuses[random.IntN(len(statuses))], "")}
+			}
+			findings, _ := run(t, cfg)
+			if slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Certainty == finding.Proven }) {
+				proven++
+			}
+		}
+		if t.Logf("%d of %d runs proved something", proven, runs); proven > runs*4/100 {
+			t.Fail()
+		}
+	})
+}
+
+func TestAProbeCanBeCancelledAtAnyRequest(t *testing.T) {
+	for _, h := range []handler{{}, {key: otherSecret, body: compact}, {before: says(500, "")}, {before: says(200, "")}, {before: says(403, "")}} {
+		cfg := stripe(t, event{}, h.send)
+		for last := 1; last <= 12; last++ {
+			ctx, cancel := context.WithCancel(t.Context())
+			var sent int
+			cfg.Progress = func(n int, _ string) {
+				if sent = n; n == last {
+					cancel()
+				}
+			}
+			if _, err := Run(ctx, cfg); sent > last || sent == last && !errors.Is(err, context.Canceled) {
+				t.Errorf("cancelled at %d, sent %d: %v", last, sent, err)
+			}
+			cancel()
+		}
+	}
+}
+
 func says400() answer.Reply { return answer.Reply{Response: says(400, "no")(nil)} }
 
 func TestEverySchemeThatCanBeSigned(t *testing.T) {
@@ -338,6 +427,26 @@ func TestAHandlerThatWasFixedIsNotBlamed(t *testing.T) {
 	cfg.Send = handler{}.send
 	if findings, _ := run(t, cfg); finding.AnyError(findings) {
 		t.Error(brief(findings))
+	}
+}
+
+func TestTheDeliverysFramingAndAge(t *testing.T) {
+	byLength := handler{body: func(req *wire.Request) []byte { return or(nil, req.Chunked(), req.Body()) }}
+	cfg := stripe(t, event{}, byLength.send)
+	chunked, err := inChunks(cfg.Delivery.Request)
+	check(t, err)
+	cfg.Delivery.Request = chunked
+	if findings, _ := run(t, cfg); !slices.Equal(brief(findings), []string{"error narrowed body-not-raw"}) {
+		t.Error(brief(findings))
+	}
+
+	for age, want := range map[time.Duration]string{time.Minute: "error likely clock-skew", time.Hour: "warning likely clock-skew"} {
+		cfg := stripe(t, event{}, handler{before: says(400, "no")}.send)
+		cfg.Send = handler{fresh: func(t int64) bool { return time.Now().Unix()-t < 30 }}.send
+		cfg.Delivery.At = cfg.Delivery.At.Add(age)
+		if findings, _ := run(t, cfg); brief(findings)[0] != want {
+			t.Errorf("%s old: %q", age, brief(findings))
+		}
 	}
 }
 

@@ -11,9 +11,13 @@ import (
 	"whyhook/inspect/mistake"
 )
 
-// leastEvidence is the fewest requests that a proof rests on, so that a handler
-// which answers at random is unlikely to have agreed with all of them.
-const leastEvidence = 10
+// A handler that answers at random must be unlikely to agree with a whole proof.
+// The longer the search, the more chances it has had, and the more it must repeat.
+const (
+	leastEvidence = 10 // requests in all
+	shortStory    = 12 // requests, within which one round of repeats is enough
+	longRounds    = 5
+)
 
 // proof is an accepted request, repeated around its control.
 type proof struct{ probe, control trial }
@@ -28,22 +32,18 @@ func (p *probe) prove(ctx context.Context) (findings []finding.Finding) {
 			p.theory = p.theory.without(m)
 		}
 	}
-	proofs := map[*specimen]proof{}
-	for _, m := range slices.Concat(p.theory, theory{nil}) {
-		if m == nil && len(proofs) > 0 {
-			break
-		}
-		s := p.witness(m)
-		if _, done := proofs[s]; !done {
-			if proofs[s], done = p.repeat(ctx, s); !done && p.halt == "" {
-				p.distrust()
-				p.hits = nil
-				return nil
-			}
-		}
-		if p.proof = proofs[s]; m != nil {
-			findings = append(findings, p.blame(m, rivals[m], proofs[s]))
-		}
+	last := p.theory.at(mistake.Body)
+	if last == nil && len(p.theory) > 0 {
+		last = p.theory[len(p.theory)-1]
+	}
+	var repeated bool
+	if p.proof, repeated = p.repeat(ctx, p.witness(last), last != nil); !repeated && p.halt == "" {
+		p.distrust()
+		p.hits = nil
+		return nil
+	}
+	for _, m := range p.theory {
+		findings = append(findings, p.blame(m, rivals[m], p.shown(p.witness(m))))
 	}
 	if p.halt != "" && p.doubt == "" {
 		p.doubt = "the probe stopped early: " + p.halt
@@ -57,7 +57,7 @@ func (p *probe) rival(ctx context.Context, m *mistake.Mistake) (refused trial, n
 	if s == nil || p.accepts(ctx, s, rest) {
 		return trial{}, false
 	}
-	refused, _ = p.last(func(t trial) bool { return t.specimen == s && !t.Experiment.Control && t.signedBy(rest) })
+	refused = p.last(func(t trial) bool { return t.specimen == s && !t.Experiment.Control && t.signedBy(rest) })
 	return refused, true
 }
 
@@ -72,18 +72,34 @@ func (p *probe) witness(m *mistake.Mistake) (s *specimen) {
 	return s
 }
 
-// repeat sends a control and then the probe again, until the proof has enough behind it.
-func (p *probe) repeat(ctx context.Context, s *specimen) (shown proof, ok bool) {
-	at := slices.IndexFunc(p.hits, func(hit trial) bool { return hit.specimen == s && hit.signedBy(p.theory) })
-	if at < 0 {
+// shown returns the latest hit and the latest control of a specimen.
+func (p *probe) shown(s *specimen) (shown proof) {
+	for _, hit := range p.hits {
+		if hit.specimen == s && hit.signedBy(p.theory) {
+			shown.probe = hit
+		}
+	}
+	shown.control = p.last(func(t trial) bool { return t.specimen == s && t.Experiment.Control })
+	return shown
+}
+
+// repeat sends a control and then the probe again, once or until the proof has enough behind it.
+func (p *probe) repeat(ctx context.Context, s *specimen, thorough bool) (shown proof, ok bool) {
+	if shown = p.shown(s); shown.probe.Request == nil {
 		return shown, false
 	}
-	shown.probe = p.hits[at]
-	for round := 0; round == 0 || len(p.theory) > 0 && p.sender.Sent() < leastEvidence-1; round++ {
-		refusal, control, ok := p.control(ctx, s, p.theory, shown.probe)
-		if shown.control = control; !ok || refusal.Covers(shown.probe.Shape) {
+	for round := 0; round == 0 || thorough && p.needsMore(round); round++ {
+		// A control that followed the hit need not be sent again.
+		if shown.control.number < shown.probe.number || !slices.Equal(shown.control.theory, p.theory) {
+			if _, shown.control, ok = p.control(ctx, s, p.theory, shown.probe); !ok {
+				return shown, false
+			}
+		}
+		at := slices.IndexFunc(s.refusals, func(refusal lab.Shape) bool { return refusal.Covers(shown.control.Shape) })
+		if at < 0 || s.refusals[at].Covers(shown.probe.Shape) {
 			return shown, false
 		}
+		refusal := s.refusals[at]
 		for again := 0; again == 0 || again == 1 && !p.acceptedTwiceInARow(); again++ {
 			probe, sent := p.send(ctx, s, p.theory, false)
 			if !sent || refusal.Covers(probe.Shape) || covered(s.refusals, probe.Shape) && probe.Shape.Status != shown.probe.Shape.Status {
@@ -96,6 +112,18 @@ func (p *probe) repeat(ctx context.Context, s *specimen) (shown proof, ok bool) 
 		}
 	}
 	return shown, true
+}
+
+// needsMore reports whether a proof must go on after so many rounds.
+func (p *probe) needsMore(rounds int) bool {
+	statuses, varied := map[*specimen]int{}, false
+	for _, t := range p.log {
+		if t.Experiment.Control && !t.theory.reshapes() {
+			varied = varied || statuses[t.specimen] != 0 && statuses[t.specimen] != t.Shape.Status
+			statuses[t.specimen] = t.Shape.Status
+		}
+	}
+	return p.sender.Sent() < leastEvidence || rounds < longRounds && (varied || p.sender.Sent() > shortStory)
 }
 
 // acceptedTwiceInARow is what a handler that misbehaves every so many requests cannot mimic.
@@ -113,7 +141,7 @@ func (p *probe) acceptedTwiceInARow() bool {
 
 // blame words one proven mistake.
 func (p *probe) blame(m *mistake.Mistake, rival trial, shown proof) finding.Finding {
-	f := m.Finding(finding.Handler, p.scheme.Name, p.Signer.Secret.Label())
+	f := m.Finding(finding.Handler, p.scheme.Name, lab.Name(p.Signer.Secret))
 	f.Fix += p.confirmWith()
 	f.Experiments = lab.Experiments(results(rival, shown.probe, shown.control)...)
 	f.Evidence = "One harmless body, sent three ways, is accepted only when it is signed with this mistake."

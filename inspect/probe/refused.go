@@ -40,46 +40,6 @@ func (p *probe) barred(read []finding.Finding, first trial) []finding.Finding {
 	return read
 }
 
-// mayBeLogin reports a 401 or 403 that does not speak of signatures.
-func mayBeLogin(t trial) bool {
-	if status := t.Shape.Status; status != http.StatusUnauthorized && status != http.StatusForbidden {
-		return false
-	}
-	said := strings.ToLower(answer.Message(t.Response))
-	return answer.ReadClue(t.Response).Words == "" && !slices.ContainsFunc([]string{"signature", "hmac", "webhook", "timestamp", "verif"},
-		func(word string) bool { return strings.Contains(said, word) })
-}
-
-// tryLogin adds a made-up credential. A verifier ignores it; a login check may answer differently.
-func (p *probe) tryLogin(ctx context.Context, first trial) []finding.Finding {
-	if !mayBeLogin(first) || p.Delivery.Request.Header.Has("Authorization") {
-		return nil
-	}
-	s := &specimen{
-		name:    "event with a made-up Authorization header",
-		patches: []wire.Patch{wire.SetHeader("Authorization", "Bearer whyhook-probe").Because("probe")},
-	}
-	var shown []trial
-	for range 2 {
-		t, sent := p.send(ctx, s, nil, false)
-		if !sent || t.Disturbed() || covered(p.home.refusals, t.Shape) {
-			return nil
-		}
-		again, _ := p.send(ctx, p.home, nil, false)
-		if shown = []trial{again, t}; !covered(p.home.refusals, again.Shape) {
-			return nil
-		}
-	}
-	return []finding.Finding{p.login(finding.Likely, "A made-up Authorization header changes the answer, and the signature does not.", results(shown...)...)}
-}
-
-func (p *probe) login(certainty finding.Certainty, evidence string, shown ...lab.Result) finding.Finding {
-	f := answer.LoginRequired(evidence)
-	f.Certainty, f.Experiments = certainty, lab.Experiments(shown...)
-	f.Fix += p.confirmWith()
-	return f
-}
-
 func (p *probe) nothingAccepted(ctx context.Context, read []finding.Finding, first trial) []finding.Finding {
 	clue := answer.ReadClue(first.Response)
 	if len(read) > 0 && read[0].Code != finding.HandlerRefused {
@@ -89,12 +49,15 @@ func (p *probe) nothingAccepted(ctx context.Context, read []finding.Finding, fir
 		return nil
 	}
 	found := []finding.Finding{p.unexplained(first)}
-	switch {
-	case first.Shape.Status >= http.StatusInternalServerError && !clue.Mismatch:
-		return append(p.crashes(ctx, first), found...)
-	case mayBeLogin(first):
-		found = append(found, p.gate(ctx, first)...)
+	if !p.RealEvent && p.treatsRealEventApart(first) {
+		found[0].Evidence += " The real delivery got another answer, so the handler may turn unknown events away before it verifies."
+		found[0].Fix = p.realEventAdvice()
+		return append(p.recordedCauses(), found...)
 	}
+	if first.Shape.Status >= http.StatusInternalServerError && !speaksOfSignatures(first) {
+		return append(p.crashes(ctx, first), found...)
+	}
+	found = append(found, p.tryGet(ctx, first)...)
 	certainty := finding.Narrowed
 	if clue.Mismatch && !clue.Loose {
 		certainty = finding.Likely
@@ -104,9 +67,13 @@ func (p *probe) nothingAccepted(ctx context.Context, read []finding.Finding, fir
 		found = append(found, fault(finding.URLMismatch, certainty, "Your handler may check the signature against a URL that whyhook cannot guess, such as an old tunnel's.",
 			p.scheme.Name+" signs the URL, and no usual form of it was accepted.", "Log the URL that the handler gives its verifier, and compare it with the one at the provider."))
 	}
-	return append(found, fault(finding.SecretOther, certainty, "Your handler may hold a secret that whyhook cannot see.",
+	return append(found, p.unseenSecret(certainty))
+}
+
+func (p *probe) unseenSecret(certainty finding.Certainty) finding.Finding {
+	return fault(finding.SecretOther, certainty, "Your handler may hold a secret that whyhook cannot see.",
 		"That is the most common cause that no experiment can show.",
-		"Compare the secret in the running handler with "+p.Signer.Secret.Label()+". A shell's variable overrides .env, and a handler keeps an old value until it restarts."))
+		"Compare the secret in the running handler with "+lab.Name(p.Signer.Secret)+". A shell's variable overrides .env, and a handler keeps an old value until it restarts.")
 }
 
 func (p *probe) unexplained(first trial) finding.Finding {
@@ -118,47 +85,45 @@ func (p *probe) unexplained(first trial) finding.Finding {
 	}
 	slices.Sort(kinds)
 	return fault(finding.Unexplained, finding.Unknown, "Your handler refuses every way of signing that whyhook tried.",
-		fmt.Sprintf("%d requests ruled out the usual forms of: %s.", p.sender.Sent(), strings.Join(slices.Compact(kinds), ", ")),
+		fmt.Sprintf("%d requests tried the usual forms of: %s.", p.sender.Sent(), strings.Join(slices.Compact(kinds), ", ")),
 		"Give whyhook the handler's other secrets with --env-file, or print the digest that the handler computes and run: whyhook why "+
 			p.idOr("ID")+" --computed DIGEST", p.withControl(first)...)
 }
 
 // crashes looks at a handler that answers 5xx whatever the signature is.
 func (p *probe) crashes(ctx context.Context, first trial) []finding.Finding {
-	shown, evidence := p.withControl(first), "Every signed request gets the same 5xx, so it fails before any digests are compared."
+	shown, reached := p.withControl(first), false
+	evidence := "Every signed request gets the same 5xx. Either the verifier cannot run, or its error for a mismatch is not caught."
 	if req, err := p.scheme.Strip(first.Request); err == nil {
-		if unsigned, ok := p.do(ctx, p.renewed(req), first.specimen.name+", unsigned", false); ok && !first.Shape.Covers(unsigned.Shape) {
+		unsigned, ok := p.do(ctx, p.renewed(req), first.specimen.name+", unsigned", false)
+		if reached = ok && !covered(p.home.refusals, unsigned.Shape); reached {
 			shown, evidence = append(shown, unsigned), evidence+" An unsigned one gets another answer, so the verifier is reached."
 		}
 	}
-	const look = "The handler's log names the error."
-	found := []finding.Finding{fault(finding.VerifierError, finding.Narrowed, "Your handler throws while it verifies, or before.", evidence, look, shown...)}
-	secret := strings.TrimPrefix(p.Signer.Secret.Value, prefixOf(p.Signer.Secret.Value))
-	candidate := func(code finding.Code, summary, fix string) {
-		f := fault(code, finding.Narrowed, summary, "That would throw on every request.", fix)
-		f.Severity = finding.Warning
-		found = append(found, f)
+	candidate := func(code finding.Code, summary, fix string) finding.Finding {
+		return fault(code, finding.Narrowed, summary, "That would make it throw on every request.", fix)
 	}
-	decoded := string(p.key.Bytes) != p.Signer.Secret.Value
+	whole := p.Signer.Secret.Value
+	encoded, decoded := strings.TrimPrefix(whole, prefixOf(whole)), string(p.key.Bytes) != whole
+	likeliest := p.unseenSecret(finding.Narrowed)
 	switch {
-	case decoded && len(secret)%4 != 0:
-		candidate(finding.SecretPadding, "The secret has no = padding, which a strict base64 decoder such as Python's refuses.",
+	case decoded && len(encoded)%4 != 0:
+		likeliest = candidate(finding.SecretPadding, "The secret has no = padding, which a strict base64 decoder such as Python's refuses.",
 			`Add it before decoding: secret + "=" * (-len(secret) % 4).`)
-		candidate(finding.SecretEmpty, unsetSummary, unsetFix)
-	case decoded && secret != p.Signer.Secret.Value:
-		candidate(finding.SecretPrefix, "A strict base64 decoder refuses the secret if its prefix is still on it.", "Take the prefix off, and decode only what follows it.")
-		candidate(finding.SecretEmpty, unsetSummary, unsetFix)
-	default:
-		candidate(finding.SecretEmpty, unsetSummary, unsetFix)
-		candidate(finding.BodyNotRaw, "The verifier may be given a parsed object in place of the body's bytes.", "Verify the raw body, then parse it.")
+		if reached && p.language() == "Python" {
+			likeliest.Certainty = finding.Likely
+		}
+	case decoded && encoded != whole:
+		likeliest = candidate(finding.SecretPrefix, "A strict base64 decoder refuses the secret if its prefix is still on it.", "Take the prefix off, and decode only what follows it.")
+	case reached || p.language() == "JavaScript":
+		likeliest = candidate(finding.BodyNotRaw, "The verifier may be given a parsed object in place of the body's bytes.", "Verify the raw body, then parse it.")
 	}
-	return found
+	return []finding.Finding{
+		fault(finding.VerifierError, finding.Narrowed, "Your handler throws while it verifies, or before.", evidence, "The handler's log names the error.", shown...),
+		likeliest,
+		candidate(finding.SecretEmpty, "The handler's secret may be unset.", "Check the variable's name, and load .env before reading it."),
+	}
 }
-
-const (
-	unsetSummary = "The handler's secret may be unset."
-	unsetFix     = "Check the variable's name, and load .env before reading it."
-)
 
 // renewed gives a request that is sent again a fresh id.
 func (p *probe) renewed(req *wire.Request) *wire.Request {
@@ -166,29 +131,6 @@ func (p *probe) renewed(req *wire.Request) *wire.Request {
 		return fresh
 	}
 	return req
-}
-
-// gate sends a GET. A webhook route does not take one, so the same refusal comes from something before it.
-func (p *probe) gate(ctx context.Context, first trial) []finding.Finding {
-	get, err := wire.NewRequest(http.MethodGet, first.Request.Target, wire.Header{
-		{Name: "Host", Value: first.Request.Header.Get("Host")}, {Name: probeHeader, Value: p.idOr("file")},
-	}, nil)
-	if err == nil {
-		get, err = p.Delivery.Request.With(wire.SetRequest(get.Raw()).Because("probe: a GET"))
-	}
-	if err != nil {
-		return nil
-	}
-	got, ok := p.do(ctx, get, "a GET with no signature", false)
-	shown := append(p.withControl(first), got)
-	switch {
-	case ok && covered(p.home.refusals, got.Shape):
-		return []finding.Finding{p.login(finding.Narrowed, "Even a GET gets the same refusal, which says nothing of a signature.", shown...)}
-	case ok && first.Shape.Status == http.StatusForbidden:
-		return []finding.Finding{fault(finding.CSRF, finding.Narrowed, "A CSRF check may refuse the delivery before your handler runs.",
-			"Every POST gets a 403 that says nothing of a signature, and a GET does not.", "Exempt the webhook route from CSRF protection.", shown...)}
-	}
-	return nil
 }
 
 // acknowledgesAll is for a handler that answers 2xx to probes and controls alike.
@@ -203,11 +145,24 @@ func (p *probe) acknowledgesAll(first trial) []finding.Finding {
 			"Answer 401 when the check fails, and probe again. whyhook audit --count-cmd shows whether a forgery causes work.", p.withControl(first)...)}
 	}
 	f := fault(finding.Unexplained, finding.Unknown, "Your handler acknowledges unknown event types without checking them, so harmless probes cannot reach its verifier.",
-		evidence+" It refused the real delivery.", "Probe with the real event, which may cause real work: whyhook probe "+p.idOr("ID")+" --real-event", p.withControl(first)...)
+		evidence+" It refused the real delivery.", p.realEventAdvice(), p.withControl(first)...)
 	if p.RealEvent {
 		f.Summary, f.Fix = "Your handler refuses the real event however it is signed.", p.unexplained(first).Fix
 	}
 	return append(p.recordedCauses(), f)
+}
+
+func (p *probe) realEventAdvice() string {
+	return "Probe with the real event, which may cause real work: whyhook probe " + p.idOr("ID") + " --real-event"
+}
+
+// treatsRealEventApart reports whether the delivery was answered unlike every harmless event.
+func (p *probe) treatsRealEventApart(first trial) bool {
+	recorded := p.Recorded.Response
+	if recorded == nil || first.Response == nil || speaksOfSignatures(first) {
+		return false
+	}
+	return recorded.Status != first.Shape.Status || answer.ReadClue(recorded).Mismatch
 }
 
 // recordedCauses is what the recorded answer names.

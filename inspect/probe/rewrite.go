@@ -26,15 +26,20 @@ func (p *probe) findRewrite(ctx context.Context) []finding.Finding {
 	if canary == nil || p.accepts(ctx, canary, p.theory) || p.tryForms(ctx, canary, 1) {
 		return nil
 	}
+	var untestable *specimen
 	for _, rung := range p.kit.ladder {
-		if rung = p.likeHome(rung); p.prepare(rung) != nil || p.accepts(ctx, rung, p.theory) {
+		if rung = p.likeHome(rung); rung.plainer == untestable || p.prepare(rung) != nil || p.accepts(ctx, rung, p.theory) {
 			continue
 		}
 		if !p.tryForms(ctx, rung, rungForms) {
 			if p.theory.at(mistake.Body) != nil || p.tryLastResorts(ctx, rung) {
 				return nil
 			}
-			return p.refusesTrait(ctx, rung)
+			if found := p.refusesTrait(ctx, rung); found != nil {
+				return found
+			}
+			untestable = rung.plainer
+			continue
 		}
 		// After a serializer, the other traits would only tell which one it is.
 		if p.tryForms(ctx, canary, canaryForms) || parses(p.theory.at(mistake.Body)) == 1 {

@@ -13,8 +13,11 @@ import (
 	"whyhook/inspect/mistake"
 )
 
-// shortSearch is the requests spent on proving a cause that the answer already names.
-const shortSearch = 10
+// The requests after which a search ends or pauses.
+const (
+	shortSearch = 10 // where the answer already names a cause
+	beforeGates = 7  // for a refusal that may not be the verifier's
+)
 
 // findFoothold looks for any request that the handler accepts. If there is
 // none, it returns what can be said without one.
@@ -33,14 +36,30 @@ func (p *probe) findFoothold(ctx context.Context) []finding.Finding {
 	if first.OK() {
 		return p.searchBlind(ctx, first)
 	}
-	if found := p.tryLogin(ctx, first); found != nil {
+	if throws(clue) {
+		if p.search(ctx, shortSearch, clue) {
+			return nil
+		}
+		return p.nothingAccepted(ctx, read, first)
+	}
+	if event := p.realEvent(); event != nil && p.treatsRealEventApart(first) {
+		if p.home = event; p.accepts(ctx, event, nil) {
+			return nil
+		}
+		first = p.firstAnswer(event)
+		clue = answer.ReadClue(first.Response)
+	}
+	pause := beforeGates
+	if speaksOfSignatures(first) {
+		pause *= 4
+	}
+	if p.search(ctx, pause, clue) {
+		return nil
+	}
+	if found := p.tryGates(ctx, first); found != nil {
 		return found
 	}
-	budget := searchRequests
-	if throws(clue) {
-		budget = shortSearch
-	}
-	if p.search(ctx, budget, clue) {
+	if p.search(ctx, searchRequests, clue) {
 		return nil
 	}
 	return p.nothingAccepted(ctx, read, first)
@@ -130,8 +149,8 @@ func (p *probe) read(t trial) []finding.Finding {
 // in words what it dropped, and a body that cannot be parsed may make it fail once it has verified.
 func (p *probe) searchBlind(ctx context.Context, first trial) []finding.Finding {
 	plain := p.home
-	if real := p.realEvent(); real != nil && p.recordedRefusal() {
-		p.home = real
+	if event := p.realEvent(); event != nil && p.recordedRefusal() {
+		p.home = event
 	} else if p.kit.garbled != nil {
 		p.home = p.kit.garbled
 	}

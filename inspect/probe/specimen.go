@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,8 +25,8 @@ type specimen struct {
 	envelope func() []byte                // nil for the provider's smallest
 	body     func(envelope []byte) []byte // nil for the envelope as it is
 	patches  []wire.Patch
-	chunked  bool
-	real     bool // the delivery itself, which only --real-event allows
+	signed   func(*wire.Request) (*wire.Request, error) // a last change, after signing
+	real     bool                                       // the delivery itself, which only --real-event allows
 
 	// If this is refused and plainer accepted, the fault is of the kind of code.
 	plainer *specimen
@@ -68,6 +69,9 @@ func (p *probe) newKit(envelope func() []byte) (k kit, err error) {
 	// Where signing writes into the body, only a whole envelope can be signed.
 	if later, _ := (theory{mistake.ClockOff(time.Hour)}).apply(sample).Write(); later == nil || !bytes.Equal(later.Body(), sample.Request.Body()) && p.scheme.SignsTime() {
 		k.bare, k.garbled, k.quoted, k.hollow = nil, nil, nil, nil
+	}
+	if text := slices.IndexFunc(k.ladder, func(s *specimen) bool { return s.code == finding.BodyCharset }); text >= 0 && isASCII(p.Delivery.Request.Readable()) {
+		k.ladder[text], k.ladder[text+1] = k.ladder[text+1], k.ladder[text] // It cannot be what refused this delivery.
 	}
 	for _, rung := range k.ladder {
 		rung.envelope, rung.plainer.envelope = envelope, envelope

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"net/http"
@@ -27,23 +28,23 @@ func byChance(a, b suspect) int { return cmp.Compare(b.chance, a.chance) }
 
 // usualChances is for the first mistake of each kind; later ones get less.
 var usualChances = map[finding.Code]float64{
-	finding.URLMismatch:       .6,
+	finding.URLMismatch:       .4,
 	finding.SecretOther:       .2,
 	finding.SecretEncoding:    .2,
 	finding.BodyFormReencoded: .12,
 	finding.SecretPrefix:      .12,
 	finding.BodyNotRaw:        .11,
 	finding.DigestFormat:      .1,
-	finding.SecretWhitespace:  .09,
-	finding.SignedContent:     .08,
-	finding.SecretEmpty:       .07,
+	finding.SecretWhitespace:  .08,
+	finding.SignedContent:     .12,
+	finding.SecretEmpty:       .09,
 	finding.TimestampUnit:     .07,
 	finding.SecretQuoted:      .06,
 	finding.BodyReserialized:  .06,
 	finding.SecretPadding:     .04,
 	finding.ClockSkew:         .04,
-	finding.DigestAlgorithm:   .03,
-	finding.BodyWhitespace:    .03,
+	finding.DigestAlgorithm:   .04,
+	finding.BodyWhitespace:    .05,
 	finding.BodyCharset:       .03,
 	finding.BodyCompressed:    .01,
 }
@@ -60,9 +61,9 @@ func (p *probe) suspects(s *specimen, clue answer.Clue) []suspect {
 		if id := s.fingerprint(t); !seen[id] && keyed(t.apply(s.signing)) {
 			seen[id] = true
 			ranks[candidate.Code]++
-			usual := p.chanceOf(candidate.Code, s, clue) * p.fits(candidate.Mistake, s) / math.Pow(ranks[candidate.Code], .7)
-			// The floor puts every single mistake but the rarest before the long tail of pairs.
-			candidate.chance = max(usual, .008) * math.Pow(candidate.chance, .6)
+			usual := p.chanceOf(candidate.Code, s, clue) * p.fits(candidate.Mistake, s) / math.Pow(ranks[candidate.Code], .8)
+			// The constant puts every single mistake but the rarest before the long tail of pairs.
+			candidate.chance = (usual + .012) * math.Pow(candidate.chance, .6)
 			all = append(all, candidate)
 		}
 	}
@@ -76,7 +77,7 @@ func keyed(s mistake.Signing) bool {
 
 // byOdds weighs mistakes by the catalogue's odds and the handler's language.
 func (p *probe) byOdds(mistakes []*mistake.Mistake) []suspect {
-	own := languages[answer.Stack(p.telltale)]
+	own := p.language()
 	all := make([]suspect, len(mistakes))
 	for i, m := range mistakes {
 		all[i] = suspect{m, math.Pow(.2, float64(m.Odds))}
@@ -98,10 +99,16 @@ func (p *probe) fits(m *mistake.Mistake, s *specimen) float64 {
 	switch {
 	case m.Step == mistake.Body && len(mistaken.Body) == 0 && s.signing.Request.Header.MediaType() == formType:
 		return 4 // Frameworks read a form before the handler runs.
+	case m.Step == mistake.URL && strings.Contains(s.signing.URL, "?") && !strings.Contains(mistaken.URL, "?"):
+		return 2.5
 	case m.Step == mistake.Format && mistaken.Prefix == "" && strings.HasPrefix(s.signing.Prefix, "sha"):
 		return 2
 	case m.Step == mistake.Format && mistaken.Prefix != s.signing.Prefix:
 		return .4
+	case m.Step == mistake.Format && mistaken.Encoding == scheme.HexUpper && !slices.Contains([]string{"Java", ".NET", ""}, p.language()):
+		return .4
+	case m.Code == finding.SecretWhitespace && !bytes.HasSuffix(mistaken.Key.Bytes, []byte("\n")):
+		return .7
 	case m.Code == finding.SecretPrefix && len(mistaken.Key.Bytes) > len(p.Signer.Secret.Value):
 		return .1
 	}
@@ -138,6 +145,8 @@ func (p *probe) chanceOf(code finding.Code, s *specimen, clue answer.Clue) float
 	}
 	return chance
 }
+
+func (p *probe) language() string { return languages[answer.Stack(p.telltale)] }
 
 var languages = map[string]string{
 	"express": "JavaScript", "next": "JavaScript", "nest": "JavaScript", "fastify": "JavaScript", "hono": "JavaScript", "node": "JavaScript",

@@ -73,20 +73,20 @@ func (p *probe) tryTraits(ctx context.Context) []finding.Finding {
 
 func (p *probe) trySize(ctx context.Context) []finding.Finding {
 	const small = 1000 // about what the canary weighs
-	real := p.Delivery.Request.Readable()
+	body := p.Delivery.Request.Readable()
 	padded := func(name, filler string) *specimen {
 		return &specimen{name: name, body: func(envelope []byte) []byte {
-			count := max(0, len(real)-len(envelope)) / len(filler)
+			count := max(0, len(body)-len(envelope)) / len(filler)
 			return lab.WithField(envelope, `"`+strings.Repeat(filler, count)+`"`)
 		}}
 	}
 	large := padded("event of the delivery's size", "x")
 	switch {
-	case len(real) <= small:
+	case len(body) <= small:
 	case p.refuses(ctx, large):
 		return p.traitFinding(large, finding.BodyTooLarge, "Your handler accepts a small event, and refuses one of this delivery's size.",
 			"Raise the route's body limit, and read the body to its end: one read or one data event gives only its start.")
-	case p.kit.bare != nil && !isASCII(real):
+	case p.kit.bare != nil && !isASCII(body):
 		// Most places where a reader's buffer can end fall inside one of these characters.
 		if wide := padded("event of the delivery's size in non-ASCII text", "€€€€€😀"); p.refuses(ctx, wide) {
 			return p.traitFinding(wide, finding.BodyCharset, "Your handler garbles non-ASCII text in a large body, as when it decodes each piece on its own.",
@@ -101,7 +101,7 @@ func isASCII(body []byte) bool {
 }
 
 func (p *probe) tryChunks(ctx context.Context) []finding.Finding {
-	chunked := &specimen{name: "event sent in chunks", chunked: true}
+	chunked := &specimen{name: "event sent in chunks", signed: inChunks}
 	if !p.Delivery.Request.Chunked() || !p.refuses(ctx, chunked) {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (p *probe) tryCompression(ctx context.Context) []finding.Finding {
 	if !p.Delivery.Request.Compressed() || !p.refuses(ctx, packed) {
 		return nil
 	}
-	if p.tryForms(ctx, packed, 1) {
+	if len(p.theory) == 0 && p.tryForms(ctx, packed, 1) {
 		return p.prove(ctx)
 	}
 	return p.traitFinding(packed, finding.BodyCompressed, "Your handler refuses a compressed event, as this delivery was.",
@@ -136,7 +136,7 @@ func gzipped(body []byte) []byte {
 
 // tryAge repeats how old the timestamp was when the handler refused it.
 func (p *probe) tryAge(ctx context.Context) []finding.Finding {
-	if !p.timed || !p.recordedRefusal() {
+	if !p.timed || len(p.theory) > 0 || !p.recordedRefusal() {
 		return nil
 	}
 	answered, ok := dateOf(p.Recorded.Response)

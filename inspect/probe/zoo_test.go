@@ -173,9 +173,11 @@ func TestOtherStacks(t *testing.T) {
 	z := zoo.Open(t, "../../testdata/handlers")
 	deliveries := z.Deliveries(t)
 	var s score
+	var ran int
 	for name := range z.Servers {
 		t.Run(name, func(t *testing.T) {
 			server := z.Start(t, name)
+			ran++
 			for _, c := range z.Cases {
 				if c.Server != name {
 					continue
@@ -189,8 +191,11 @@ func TestOtherStacks(t *testing.T) {
 			}
 		})
 	}
+	if ran < len(z.Servers) {
+		t.Skip("the score needs every stack")
+	}
 	t.Logf("named %d of %d, in a median of %d requests", s.named, s.broken, s.median())
-	if s.named < s.broken*85/100 || s.median() > 12 {
+	if s.named < s.broken*90/100 || s.median() > 12 {
 		t.Fail()
 	}
 }

@@ -18,8 +18,10 @@ import (
 	"sync"
 	"time"
 
+	"whyhook/inspect"
 	"whyhook/inspect/answer"
 	"whyhook/inspect/finding"
+	"whyhook/inspect/mistake"
 	"whyhook/inspect/scheme"
 	"whyhook/tunnel/wire"
 )
@@ -116,7 +118,7 @@ func Wait(ctx context.Context, d time.Duration) {
 
 // Offset words a timestamp's distance from now, such as "5h ahead" or "4m ago".
 func Offset(d time.Duration) string {
-	span := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Abs().Round(time.Second).String())
+	span := mistake.Span(d)
 	if d < 0 {
 		return span + " ago"
 	}
@@ -148,4 +150,12 @@ func WithField(body []byte, value string) []byte {
 		member = "," + member
 	}
 	return slices.Concat(body[:end], []byte(member), body[end:])
+}
+
+// Name refers to a secret within a sentence.
+func Name(secret inspect.Secret) string {
+	if secret.Name == "" {
+		return "the secret from " + secret.Label()
+	}
+	return secret.Label()
 }

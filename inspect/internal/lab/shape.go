@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 	"unicode"
@@ -39,14 +38,16 @@ func shapeOf(resp *wire.Response, sent *wire.Request) Shape {
 	return shape
 }
 
-// echoes reports a word copied from the request's head, as part of a signature may be.
+// echoes reports a word copied from a header's value, as part of a signature may be.
 func echoes(word string, sent *wire.Request) bool {
 	const shortest = 6
-	return len(word) >= shortest && bytes.Contains(sent.Head(), []byte(word))
+	return len(word) >= shortest && slices.ContainsFunc(sent.Header, func(field wire.Field) bool { return strings.Contains(field.Value, word) })
 }
 
+const calendarWords = "Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
+
 func isCalendarWord(word string) bool {
-	return len(word) == 3 && strings.Contains("Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec", word)
+	return len(word) == 3 && strings.Contains(calendarWords, word)
 }
 
 // Covers reports whether other is the same answer, apart from known noise.
