@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bytes"
 	"context"
 	"crypto"
 	"slices"
@@ -12,15 +13,14 @@ import (
 
 // Work is counted in bytes hashed with SHA-256, so that a search finds the same on any machine, however busy.
 const (
-	baseBudget    = 136 << 20
+	baseBudget    = 160 << 20
 	budgetPerByte = 1024
 	maxBudget     = 1200 << 20
-	dearTry       = 64 << 10
+	dearTry       = 64 << 10 // above this, the budget cannot reach the end of the catalogue
 	tryCost       = 2 << 10
 	publicKeyCost = 96 << 10
-	rewriteCost   = 5 // for each byte written
 	maxKeptBodies = 64 << 20
-	cheapTry      = 3 << 10
+	cheapTry      = 3 << 10 // below this, there is room for less likely pairs
 )
 
 // budget is shared by the searches for one request.
@@ -45,11 +45,14 @@ func (b *budget) spend(work int) bool {
 	return true
 }
 
+// costOfWriting counts commas too, since dense JSON costs by its values more than by its bytes.
+func costOfWriting(body []byte) int { return 2*len(body) + 128*bytes.Count(body, []byte(",")) }
+
 func costOf(s mistake.Signing) int {
 	perByte := 1
 	switch {
 	case !s.Content.Has(scheme.PartBody):
-		perByte = 8 // The body is parsed for its fields.
+		perByte = 16 // The body is parsed for its fields.
 	case s.Algorithm.Hash != crypto.SHA256 && s.Algorithm.Hash != crypto.SHA1:
 		perByte = 3
 	}

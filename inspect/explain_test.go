@@ -28,18 +28,19 @@ func TestOriginalFormsAreFound(t *testing.T) {
 		signed, received string
 		codes            []finding.Code
 	}{
-		"line ends dropped":    {prettyBody, strings.ReplaceAll(prettyBody, "\n", ""), []finding.Code{finding.BodyWhitespace}},
-		"keys sorted":          {`{"type":"a","id":1,"data":{"z":1,"b":2}}`, `{"data":{"b":2,"z":1},"id":1,"type":"a"}`, []finding.Code{finding.BodyReserialized}},
-		"integer keys":         {`{"b":1,"c":2,"d":3,"e":4,"f":5,"7":6}`, `{"7":6,"b":1,"c":2,"d":3,"e":4,"f":5}`, []finding.Code{finding.BodyReserialized}},
-		"a price":              {`{"total":10.50,"count":2}`, `{"total":10.5,"count":2}`, []finding.Code{finding.BodyReserialized}},
-		"form to JSON":         {"a=x+y&b=%C3%A9", `{"a":"x y","b":"é"}`, []finding.Code{finding.BodyFormReencoded}},
-		"Python's str of dict": {prettyBody, `{'type': 'order.paid', 'id': 'evt_1', 'name': 'Zoë'}`, []finding.Code{finding.BodyNotRaw}},
-		"Python's bytes":       {"{\"a\":\"é\"}\n", `b'{"a":"\xc3\xa9"}\n'`, []finding.Code{finding.BodyNotRaw}},
-		"a Buffer":             {"{}", `{"type":"Buffer","data":[123,125]}`, []finding.Code{finding.BodyNotRaw}},
-		"a JSON string":        {`{"a":1}`, `"{\"a\":1}"`, []finding.Code{finding.BodyNotRaw}},
-		"Windows mojibake":     {`{"a":"€"}`, `{"a":"â‚¬"}`, []finding.Code{finding.BodyCharset}},
-		"base64 and newline":   {`{"a":1}`, b64([]byte("{\"a\":1}\n")), []finding.Code{finding.BodyNotRaw, finding.BodyWhitespace}},
-		"nothing signed":       {"", "\ufeff{}", []finding.Code{finding.BodyNotRaw}},
+		"line ends dropped":        {prettyBody, strings.ReplaceAll(prettyBody, "\n", ""), []finding.Code{finding.BodyWhitespace}},
+		"Ruby's line ends dropped": {"{\n  \"a\": {\n  }\n}", `{  "a": {  }}`, []finding.Code{finding.BodyWhitespace}},
+		"keys sorted":              {`{"type":"a","id":1,"data":{"z":1,"b":2}}`, `{"data":{"b":2,"z":1},"id":1,"type":"a"}`, []finding.Code{finding.BodyReserialized}},
+		"integer keys":             {`{"b":1,"c":2,"d":3,"e":4,"f":5,"7":6}`, `{"7":6,"b":1,"c":2,"d":3,"e":4,"f":5}`, []finding.Code{finding.BodyReserialized}},
+		"a price":                  {`{"total":10.50,"count":2}`, `{"total":10.5,"count":2}`, []finding.Code{finding.BodyReserialized}},
+		"form to JSON":             {"a=x+y&b=%C3%A9", `{"a":"x y","b":"é"}`, []finding.Code{finding.BodyFormReencoded}},
+		"Python's str of dict":     {prettyBody, `{'type': 'order.paid', 'id': 'evt_1', 'name': 'Zoë'}`, []finding.Code{finding.BodyNotRaw}},
+		"Python's bytes":           {"{\"a\":\"é\"}\n", `b'{"a":"\xc3\xa9"}\n'`, []finding.Code{finding.BodyNotRaw}},
+		"a Buffer":                 {"{}", `{"type":"Buffer","data":[123,125]}`, []finding.Code{finding.BodyNotRaw}},
+		"a JSON string":            {`{"a":1}`, `"{\"a\":1}"`, []finding.Code{finding.BodyNotRaw}},
+		"Windows mojibake":         {`{"a":"€"}`, `{"a":"â‚¬"}`, []finding.Code{finding.BodyCharset}},
+		"base64 and newline":       {`{"a":1}`, b64([]byte("{\"a\":1}\n")), []finding.Code{finding.BodyNotRaw, finding.BodyWhitespace}},
+		"nothing signed":           {"", "\ufeff{}", []finding.Code{finding.BodyNotRaw}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := sample("github")
@@ -103,6 +104,14 @@ func TestComputedDigests(t *testing.T) {
 	if _, err := newVerifier(t, Config{}).ExplainComputed(t.Context(), in, d.digest()); err == nil {
 		t.Error("a digest was explained without a secret")
 	}
+}
+
+func TestAComputedDigestOfUnsortedFields(t *testing.T) {
+	d := sample("twilio")
+	d.body, d.signedBody = "To=1&Body=a+b", "To=1&Body=a+b"
+	in := d.input(t)
+	d.content = "URLTo1Bodya b"
+	expect(t, explain(t, Config{Secrets: configured(d.secret)}, in, d.digest()), finding.Pass, finding.SignedContent)
 }
 
 func TestAMaskedImportDoesNotBlameTheSender(t *testing.T) {

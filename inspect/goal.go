@@ -17,6 +17,7 @@ type goal struct {
 	// possible rules out an algorithm by the digest's size, before any work.
 	possible func(scheme.Algorithm) bool
 	varies   func(mistake.Step) bool
+	repeats  int // further checks in each try: a public key checks every signature apart
 }
 
 // reading is a digest as it was written, and its bytes.
@@ -84,6 +85,7 @@ func signatureGoal(s *suspect) goal {
 	g := digestGoal(readings, claim)
 	if !s.recomputable() {
 		g.possible = func(scheme.Algorithm) bool { return true }
+		g.repeats = max(0, len(claim.Signatures)-1)
 	}
 	// Only the scheme can check with a public key, or knows which other URLs its verifier lets pass.
 	if !s.recomputable() || s.Scheme.SignsURL() && len(readings) > 0 && readings[0].prefix == "" {

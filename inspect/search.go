@@ -182,7 +182,7 @@ func (s *search) rewrite(from mistake.Signing, mistakes []*mistake.Mistake, keep
 			continue
 		}
 		body := maphash.Bytes(s.seed, changed.Body)
-		if !s.spend(rewriteCost*len(changed.Body)) || !s.try(changed, body) {
+		if !s.spend(costOfWriting(changed.Body)) || !s.try(changed, body) {
 			return false
 		}
 		if at, repeated := kept[body]; repeated {
@@ -252,7 +252,7 @@ func (s *search) try(base mistake.Signing, body uint64, mistakes ...*mistake.Mis
 			if !ok || !s.isNew(signing, body) || !signing.HasKey() {
 				continue
 			}
-			if !s.spend(costOf(signing)) {
+			if !s.spend(costOf(signing) * (1 + s.goal.repeats)) {
 				return false
 			}
 			s.record(signing)

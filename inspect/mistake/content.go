@@ -51,7 +51,20 @@ func contentMistakes() []*Mistake {
 		without(Uncommon, scheme.PartURL, "URL"),
 		without(Uncommon, scheme.PartMethod, "method"),
 		without(Uncommon, scheme.PartForm, "form's fields"),
-		without(Uncommon, scheme.PartBody, "body"),
+		entry(Uncommon, "content without the body", "leaves the body out of the signed content", func(parts scheme.Content, _ *Signing) scheme.Content {
+			if !slices.ContainsFunc(parts, isText) {
+				return nil // With no separator to lose, this is the same as an empty body.
+			}
+			return dropPart(parts, scheme.PartBody)
+		}),
+		entry(Uncommon, "content with the fields unsorted", "signs the form's fields in the order that they were sent, not sorted by name",
+			substituting(scheme.PartForm, func(s *Signing) scheme.Part {
+				var fields strings.Builder
+				for _, field := range s.parsed.form() {
+					fields.WriteString(field.Name + field.Value)
+				}
+				return literal(fields.String())
+			})),
 		entry(Uncommon, "content with the body at the other end", "puts the body at the wrong end of the signed content", swapping(scheme.PartBody, scheme.PartTimestamp)),
 		entry(Uncommon, "content with id and timestamp swapped", "swaps the id and the timestamp in the signed content", swapping(scheme.PartID, scheme.PartTimestamp)),
 		entry(Rare, "content with URL and body swapped", "swaps the URL and the body in the signed content", swapping(scheme.PartURL, scheme.PartBody)),

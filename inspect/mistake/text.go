@@ -88,20 +88,19 @@ func spacingMistakes() []*Mistake {
 			m.only = finding.Wire
 		}
 	}
-	for _, indent := range []string{"  ", "    ", "\t"} {
-		for _, newline := range []string{"\n", "\r\n"} {
-			all = append(all, lostLineEnds(indent, newline, false), lostLineEnds(indent, newline, true))
+	for _, layout := range layouts() {
+		if layout.value.Newline != "" {
+			all = append(all, lostLineEnds(layout.value, false), lostLineEnds(layout.value, true))
 		}
 	}
 	return all
 }
 
 // lostLineEnds puts the line ends back into pretty JSON that kept its indents.
-func lostLineEnds(indent, newline string, final bool) *Mistake {
-	style := rewrite.Style{Layout: rewrite.Indented(indent), Escapes: rewrite.AsWritten}
-	style.Newline = newline
+func lostLineEnds(layout rewrite.Layout, final bool) *Mistake {
+	style, newline := rewrite.Style{Layout: layout, Escapes: rewrite.AsWritten}, layout.Newline
 	return changeJSON(finding.BodyWhitespace, Common, "body with its line ends back", "", func(s *Signing, doc *rewrite.JSON) []byte {
-		if len(s.Body) == 0 || !bytes.HasPrefix(s.Body[1:], []byte(indent)) {
+		if len(s.Body) == 0 || !bytes.HasPrefix(s.Body[1:], []byte(layout.Indent)) {
 			return nil
 		}
 		restored := doc.Write(style)

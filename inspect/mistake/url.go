@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"whyhook/inspect/finding"
@@ -99,6 +100,12 @@ func urlMistakes() []*Mistake {
 				a.path, a.query = plain, ""
 			}
 		}),
+		editURL(Rare, "with its query in reverse order", func(a *address, _ *Signing) {
+			if pairs := strings.Split(strings.TrimPrefix(a.query, "?"), "&"); len(pairs) > 1 {
+				slices.Reverse(pairs)
+				a.query = "?" + strings.Join(pairs, "&")
+			}
+		}),
 		editURL(Rare, "with &amp; for &", func(a *address, _ *Signing) { a.query = strings.ReplaceAll(a.query, "&", "&amp;") }),
 		editURL(Rare, "without its last query parameter", func(a *address, _ *Signing) { a.query = a.query[:max(0, strings.LastIndexByte(a.query, '&'))] }),
 	}
@@ -108,11 +115,11 @@ func urlMistakes() []*Mistake {
 	for _, stage := range []string{"/api", "/prod", "/dev", "/v1", "/default"} {
 		all = append(all, editURL(Rare, "with "+stage+" before its path", func(a *address, _ *Signing) { a.path = stage + a.path }))
 	}
-	for _, host := range []string{"localhost", "127.0.0.1"} {
+	for _, origin := range []string{"http://localhost", "http://127.0.0.1", "https://localhost"} {
 		for _, port := range []string{":3000", ":8000", ":8080", ":5000", ":4000", ":3001", ":5001", ":8888", ""} {
-			all = append(all, editURL(Rare, "with http://"+host+port+" for its origin", func(a *address, s *Signing) {
+			all = append(all, editURL(Rare, "with "+origin+port+" for its origin", func(a *address, s *Signing) {
 				if s.Local == "" {
-					a.scheme, a.user, a.host = "http://", "", host+port
+					a.scheme, a.user, a.host = origin+port, "", ""
 				}
 			}))
 		}
