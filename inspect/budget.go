@@ -13,7 +13,7 @@ import (
 
 // Work is counted in bytes hashed with SHA-256, so that a search finds the same on any machine, however busy.
 const (
-	baseBudget    = 160 << 20
+	baseBudget    = 184 << 20
 	budgetPerByte = 1024
 	maxBudget     = 1200 << 20
 	dearTry       = 64 << 10 // above this, the budget cannot reach the end of the catalogue
