@@ -102,6 +102,8 @@ func (s *Server) handler() http.Handler {
 			})
 		}
 	}
+	add(s.openRoutes(), s.checkSite)
+	add(s.pageRoutes(), s.admit)
 	add(s.apiRoutes(), s.admit)
 	add(routes{"/": nil}, s.admit)
 	return mux
