@@ -254,6 +254,7 @@ func TestHandlerMistakesComeBackByName(t *testing.T) {
 		}
 	}
 	delete(codes, d.digest())
+	delete(codes, "b'"+d.digest()+"'") // Python prints the right digest this way too, if it is bytes.
 	for digest, alike := range codes {
 		result, err := v.ExplainComputed(t.Context(), in, digest)
 		if err != nil || len(result.Findings) != 1 || !slices.Contains(alike, result.Findings[0].Code) {

@@ -126,7 +126,7 @@ func signedTimeMistakes() []*Mistake {
 			})).fixedBy("", "Sign the timestamp's text exactly as it arrives."),
 		editContent(finding.SignedContent, Rare, "its own time signed", otherTime,
 			signing(func(unit scheme.Unit, _ time.Time, s *Signing) string { return unit.Format(s.At) })),
-		editContent(finding.SignedContent, Rare, "timestamp signed as a float", "signs the timestamp with .0 after it",
+		editContent(finding.SignedContent, Uncommon, "timestamp signed as a float", "signs the timestamp with .0 after it",
 			signing(func(_ scheme.Unit, _ time.Time, s *Signing) string { return s.Timestamp + ".0" })),
 	}
 	for _, shift := range []time.Duration{-time.Second, time.Second} {

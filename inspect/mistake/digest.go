@@ -54,6 +54,7 @@ var encodingNames = []described[scheme.Encoding]{
 	{scheme.Base64, "base64", Common},
 	{scheme.HexUpper, "upper-case hex", Common},
 	{scheme.Base64OfHex, "base64 of its hex text", Common},
+	{scheme.Base64Printed, "base64 within Python's b'…'", Uncommon},
 	{scheme.Base64URL, "base64url without padding", Uncommon},
 	{scheme.Base64Unpadded, "base64 without padding", Uncommon},
 	{scheme.Base64URLPadded, "base64url", Uncommon},

@@ -195,7 +195,7 @@ func TestOtherStacks(t *testing.T) {
 		t.Skip("the score needs every stack")
 	}
 	t.Logf("named %d of %d, in a median of %d requests", s.named, s.broken, s.median())
-	if s.named < s.broken*90/100 || s.median() > 12 {
+	if s.named < s.broken*95/100 || s.median() > 12 {
 		t.Fail()
 	}
 }

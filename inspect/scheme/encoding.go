@@ -17,7 +17,8 @@ const (
 	Base64Unpadded  Encoding = "base64-unpadded"
 	Base64URL       Encoding = "base64url"
 	Base64URLPadded Encoding = "base64url-padded"
-	Base64OfHex     Encoding = "base64-of-hex" // of the hex text, as PHP's base64_encode(hash_hmac(...)) gives
+	Base64OfHex     Encoding = "base64-of-hex"  // of the hex text, as PHP's base64_encode(hash_hmac(...)) gives
+	Base64Printed   Encoding = "base64-printed" // within b'...', as Python's str(b64encode(...)) gives
 
 	verbatim Encoding = "text" // a token
 )
@@ -27,7 +28,7 @@ var Encodings = []Encoding{Hex, Base64, HexUpper, Base64URL, Base64URLPadded, Ba
 
 func (e Encoding) base64() *base64.Encoding {
 	switch e {
-	case Base64, Base64OfHex:
+	case Base64, Base64OfHex, Base64Printed:
 		return base64.StdEncoding
 	case Base64Unpadded:
 		return base64.RawStdEncoding
@@ -48,6 +49,8 @@ func (e Encoding) Encode(sum []byte) string {
 		return strings.ToUpper(hex.EncodeToString(sum))
 	case Base64OfHex:
 		sum = hex.AppendEncode(nil, sum)
+	case Base64Printed:
+		return "b'" + Base64.Encode(sum) + "'"
 	case verbatim:
 		return string(sum)
 	}
@@ -57,9 +60,13 @@ func (e Encoding) Encode(sum []byte) string {
 // Decode reads a digest that is written exactly as Encode would write it.
 func (e Encoding) Decode(text string) ([]byte, bool) {
 	sum, err := []byte(text), error(nil)
-	if e == Hex || e == HexUpper {
+	switch e {
+	case verbatim:
+	case Hex, HexUpper:
 		sum, err = hex.DecodeString(text)
-	} else if e != verbatim {
+	case Base64Printed:
+		sum, err = e.base64().DecodeString(strings.TrimSuffix(strings.TrimPrefix(text, "b'"), "'"))
+	default:
 		sum, err = e.base64().DecodeString(text)
 	}
 	if e == Base64OfHex && err == nil {

@@ -38,7 +38,10 @@ type address struct{ scheme, host, port, path, query string }
 func splitURL(text string) address {
 	var u address
 	text, u.query, _ = strings.Cut(text, "?")
-	u.scheme, u.host, _ = strings.Cut(text, "://")
+	var absolute bool
+	if u.scheme, u.host, absolute = strings.Cut(text, "://"); !absolute { // A mistaken signer may use the path alone.
+		u.scheme, u.host = "", text
+	}
 	if at := strings.IndexByte(u.host, '/'); at >= 0 {
 		u.host, u.path = u.host[:at], u.host[at:]
 	}
@@ -49,7 +52,11 @@ func splitURL(text string) address {
 }
 
 func (u address) String() string {
-	return u.scheme + "://" + u.host + tagged(":", u.port) + u.path + tagged("?", u.query)
+	rest := u.host + tagged(":", u.port) + u.path + tagged("?", u.query)
+	if u.scheme == "" {
+		return rest
+	}
+	return u.scheme + "://" + rest
 }
 
 func (u address) usualPort() string {
