@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"whyhook/inspect/finding"
+	"whyhook/internal/session"
+	"whyhook/internal/testenv"
+	"whyhook/internal/zoo"
+)
+
+const origin = "https://hooks.example.test"
+
+func TestCorrectHandlersAcceptWhatIsSentAndTunnelled(t *testing.T) {
+	t.Parallel()
+	z := zoo.Open(t, testenv.Dir(t, "WHYHOOK_ZOO"))
+	for name := range z.Servers {
+		t.Run(name, func(t *testing.T) {
+			cases := slices.DeleteFunc(slices.Clone(z.Cases), func(c zoo.Case) bool { return c.Server != name || c.Kind != zoo.OK })
+			flags := []string{"--public-url", origin}
+			for _, c := range cases {
+				flags = append(flags, "--secret", c.Secret)
+			}
+			server, provider := z.Start(t, name), newProject(t)
+			u := newTunnel(t, server.Addr, flags...)
+			for _, c := range cases {
+				for _, addr := range []string{server.Addr, u.addr} {
+					provider.run("send", c.Provider, addr+c.Route, "--url", origin+c.Route, "--secret", c.Secret)
+				}
+				d := decode[session.Delivery](u.run("show", "last", "--json"))
+				if d.Path != c.Route || d.Provider != c.Provider || d.Signature != finding.Pass || len(d.Findings) > 0 {
+					t.Errorf("%s is recorded as %+v", c.Name(), d)
+				}
+			}
+		})
+	}
+}
+
+func TestUnsafeHandlersPassTheAuditBehindTheGuard(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "grep")
+	z := zoo.Open(t, testenv.Dir(t, "WHYHOOK_ZOO"))
+	server := z.Start(t, "node")
+	for _, c := range z.Cases {
+		// The guard passes a sound delivery on as it is, so it can mend neither of these.
+		if c.Kind != zoo.Unsafe || c.Codes[0] == finding.SlowAck || c.Codes[0] == finding.RotationUnsupported {
+			continue
+		}
+		t.Run(c.Route[1:], func(t *testing.T) {
+			t.Parallel()
+			p, signing := newProject(t), []string{"--provider", c.Provider, "--secret", c.Secret}
+			door := p.door(server.Addr, append(signing, "--guard")...)
+			count := fmt.Sprintf("grep -c 'effect %s$' '%s'", c.Route, server.Log)
+			output, _ := p.try(append([]string{"audit", door + c.Route, "--yes", "--json", "--count-cmd", count}, signing...)...)
+			kept := 0
+			for _, f := range decode[struct{ Findings []finding.Finding }](output).Findings {
+				switch {
+				case f.Code == finding.RuleKept:
+					kept++
+				case f.Severity != finding.Note && f.Code != finding.SlowAck: // A busy machine is slow.
+					t.Errorf("%+v", f)
+				default:
+					t.Log(f.Summary)
+				}
+			}
+			if kept < 5 {
+				t.Errorf("only %d rules are shown to be kept: %s", kept, output)
+			}
+		})
+	}
+}
