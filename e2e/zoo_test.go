@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"whyhook/inspect/finding"
@@ -43,31 +45,33 @@ func TestUnsafeHandlersPassTheAuditBehindTheGuard(t *testing.T) {
 	testenv.Program(t, "grep")
 	z := zoo.Open(t, testenv.Dir(t, "WHYHOOK_ZOO"))
 	server := z.Start(t, "node")
+	var audits sync.WaitGroup // They mostly wait, so all run at once however few the processors are.
 	for _, c := range z.Cases {
 		// The guard passes a sound delivery on as it is, so it can mend neither of these.
 		if c.Kind != zoo.Unsafe || c.Codes[0] == finding.SlowAck || c.Codes[0] == finding.RotationUnsupported {
 			continue
 		}
-		t.Run(c.Route[1:], func(t *testing.T) {
-			t.Parallel()
-			p, signing := newProject(t), []string{"--provider", c.Provider, "--secret", c.Secret}
-			door := p.door(server.Addr, append(signing, "--guard")...)
-			count := fmt.Sprintf("grep -c 'effect %s$' '%s'", c.Route, server.Log)
-			output, _ := p.try(append([]string{"audit", door + c.Route, "--yes", "--json", "--count-cmd", count}, signing...)...)
-			kept := 0
-			for _, f := range decode[struct{ Findings []finding.Finding }](output).Findings {
-				switch {
-				case f.Code == finding.RuleKept:
-					kept++
-				case f.Severity != finding.Note && f.Code != finding.SlowAck: // A busy machine is slow.
-					t.Errorf("%+v", f)
-				default:
-					t.Log(f.Summary)
-				}
-			}
-			if kept < 5 {
-				t.Errorf("only %d rules are shown to be kept: %s", kept, output)
-			}
-		})
+		audits.Go(func() { t.Run(c.Route[1:], func(t *testing.T) { auditBehindGuard(t, server, c) }) })
+	}
+	audits.Wait()
+}
+
+func auditBehindGuard(t *testing.T, server *zoo.Server, c zoo.Case) {
+	p, signing := newProject(t), []string{"--provider", c.Provider, "--secret", c.Secret}
+	door := p.door(server.Addr, append(signing, "--guard")...)
+	count := fmt.Sprintf("grep -c 'effect %s$' '%s'", c.Route, server.Log)
+	output, _ := p.try(append([]string{"audit", door + c.Route, "--yes", "--json", "--count-cmd", count}, signing...)...)
+	var kept []string
+	for _, f := range decode[struct{ Findings []finding.Finding }](output).Findings {
+		if f.Code == finding.RuleKept {
+			kept = append(kept, f.Summary)
+		} else if f.Severity != finding.Note && f.Code != finding.SlowAck { // A busy machine is slow.
+			t.Errorf("%+v", f)
+		}
+	}
+	for _, rule := range []string{"A duplicate causes no more work", "Concurrent copies", "only after its delivery is verified"} {
+		if !strings.Contains(strings.Join(kept, " "), rule) {
+			t.Errorf("%q is not among the rules shown to be kept: %q", rule, kept)
+		}
 	}
 }

@@ -79,7 +79,9 @@ func (a *audit) race(ctx context.Context) {
 			group.Wait()
 			return true
 		})
-		clear(a.stamps) // Or so many copies would push later events into the past.
+		if a.scheme.SignsID() { // Then a time can be used again, and so many copies need not push later events into the past.
+			clear(a.stamps)
+		}
 		switch {
 		case effects > 1:
 			a.broken(breach{
