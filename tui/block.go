@@ -87,7 +87,7 @@ func (b *textBlock) previous(end int) int {
 	}
 	// The line began too long ago to lay it all out, so fill one row backwards.
 	start := end
-	for used := 0; end-start < maxRowBytes; {
+	for used := 0; end-start < maxRowBytes-utf8.UTFMax; {
 		_, size := utf8.DecodeLastRune(b.data[:start])
 		_, width, _, _ := b.glyph(start - size)
 		if used += width; used > b.width && start < end {

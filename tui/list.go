@@ -15,6 +15,10 @@ type list struct {
 	cursor int  // in rows
 	top    int
 	pinned bool // the user has chosen a delivery, so new ones no longer move the cursor
+
+	// Keys that outrun the rows at hand take effect when more are read.
+	toOldest bool
+	owed     int
 }
 
 // query is what the user has narrowed the list to.
@@ -78,6 +82,9 @@ func (l *list) selected() *session.Delivery {
 
 // anchor is what the next window is read around.
 func (l *list) anchor() int64 {
+	if l.toOldest {
+		return oldest
+	}
 	if d := l.selected(); d != nil && l.pinned && l.loaded {
 		return d.ID
 	}
@@ -89,10 +96,10 @@ func (l *list) anchor() int64 {
 func (l *list) take(w window, anchor int64) bool {
 	wanted, cursor := l.anchor(), 0
 	switch {
-	case anchor == oldest:
-		cursor, l.top = len(w.rows)-1, 0
-	case wanted == newest && anchor != newest:
+	case wanted <= newest && anchor != wanted:
 		return false
+	case wanted == oldest:
+		cursor, l.top = len(w.rows)-1, 0
 	case wanted != newest:
 		cursor = slices.IndexFunc(w.rows, func(d session.Delivery) bool { return d.ID <= wanted })
 		if anchor != wanted && (cursor < 0 || w.rows[cursor].ID != wanted) {
@@ -104,13 +111,30 @@ func (l *list) take(w window, anchor int64) bool {
 		l.top += cursor - l.cursor
 	}
 	l.window, l.cursor, l.loaded = w, max(cursor, 0), true
-	l.pinned = anchor == oldest || wanted != newest
+	l.pinned, l.toOldest = wanted != newest, false
+	if owed := l.owed; owed != 0 {
+		l.owed = 0
+		l.move(owed)
+	}
 	return true
 }
 
 func (l *list) move(rows int) {
-	if len(l.rows) > 0 {
-		l.cursor, l.pinned = min(max(l.cursor+rows, 0), len(l.rows)-1), true
+	if !l.loaded || l.toOldest || l.owed != 0 || !l.pinned && l.moreNewer {
+		l.owed += rows
+	} else if len(l.rows) > 0 {
+		wanted := l.cursor + rows
+		l.cursor, l.pinned = min(max(wanted, 0), len(l.rows)-1), true
+		if wanted < l.cursor && l.moreNewer || wanted > l.cursor && l.moreOlder {
+			l.owed = wanted - l.cursor
+		}
+	}
+}
+
+// follow lets go of the chosen delivery, for the newest.
+func (l *list) follow() {
+	if l.pinned, l.toOldest, l.owed = false, false, 0; !l.moreNewer {
+		l.cursor = 0
 	}
 }
 

@@ -49,7 +49,7 @@ func newModel(ctx context.Context, options Options, changes <-chan struct{}) *mo
 	return m
 }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.read(newest), tea.RequestBackgroundColor) }
+func (m *model) Init() tea.Cmd { return tea.Batch(m.read(), tea.RequestBackgroundColor) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	cmd := m.handle(msg)

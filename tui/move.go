@@ -19,7 +19,7 @@ func (m *model) readIfShort() tea.Cmd {
 	if m.reader.reading || !m.list.runsShort(m.listCapacity()) {
 		return nil
 	}
-	return m.read(m.list.anchor())
+	return m.read()
 }
 
 func (m *model) toTop() tea.Cmd {
@@ -27,10 +27,8 @@ func (m *model) toTop() tea.Cmd {
 		m.detail.top = place{}
 		return nil
 	}
-	if m.list.pinned = false; !m.list.moreNewer {
-		m.list.cursor = 0
-	}
-	return m.read(newest)
+	m.list.follow()
+	return m.read()
 }
 
 func (m *model) toBottom() tea.Cmd {
@@ -38,10 +36,8 @@ func (m *model) toBottom() tea.Cmd {
 		m.detail.top = m.detail.end()
 		return nil
 	}
-	if m.list.moreOlder {
-		return m.read(oldest)
-	}
-	return m.move(len(m.list.rows))
+	m.list.toOldest, m.list.owed = true, 0
+	return m.read()
 }
 
 // detailRows leaves out the tab bar.

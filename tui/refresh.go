@@ -27,11 +27,11 @@ type snapshot struct {
 }
 
 // read replaces whatever read or wait is under way.
-func (m *model) read(anchor int64) tea.Cmd {
+func (m *model) read() tea.Cmd {
 	m.reader.stop()
 	ctx, stop := context.WithCancel(m.ctx)
 	m.reader.stop, m.reader.reading = stop, true
-	q, reach := m.list.query, 2*m.listCapacity()+8
+	q, anchor, reach := m.list.query, m.list.anchor(), 2*m.listCapacity()+8
 	return m.do(func() then {
 		began := time.Now()
 		read, err := readSnapshot(ctx, m.Session, q, anchor, reach)
@@ -45,9 +45,12 @@ func (m *model) read(anchor int64) tea.Cmd {
 			case err != nil:
 				m.fail(err)
 			case !m.list.take(read.window, anchor):
-				return m.read(m.list.anchor())
+				return m.read()
 			default:
 				m.all, m.failures, m.unkeyed = read.all, read.failures, read.unkeyed
+				if more := m.readIfShort(); more != nil {
+					return more
+				}
 			}
 			return m.awaitChange(ctx, took)
 		}
@@ -88,15 +91,16 @@ func (m *model) awaitChange(ctx context.Context, lastRead time.Duration) tea.Cmd
 			if ctx.Err() != nil {
 				return nil
 			}
-			return m.read(m.list.anchor())
+			return m.read()
 		})
 	}
 }
 
 // narrow shows the newest deliveries that match a query.
 func (m *model) narrow(q query) tea.Cmd {
-	m.list.query, m.list.loaded, m.list.pinned, m.zoomed = q, false, false, false
-	return m.read(newest)
+	m.list.follow()
+	m.list.query, m.list.loaded, m.zoomed = q, false, false
+	return m.read()
 }
 
 // readDetail fetches the selected delivery's bytes, if those at hand are another's or out of date.

@@ -59,7 +59,7 @@ func (m *model) askSecret() tea.Cmd {
 					return nil
 				}
 				m.say("The secret is in memory, and what is recorded is judged again with it.")
-				return m.read(m.list.anchor())
+				return m.read()
 			}
 		})
 	}}

@@ -40,7 +40,7 @@ func (m *model) start(doing string, work func(ctx context.Context) then) tea.Cmd
 				m.say("Stopped.")
 				return nil
 			}
-			return tea.Batch(rest(), m.read(m.list.anchor()))
+			return tea.Batch(rest(), m.read())
 		}
 	})
 }

@@ -92,7 +92,7 @@ func (m *model) emptyList() []string {
 		command(text.Line(s.ProviderURL())),
 		say("Each delivery appears here with two verdicts: whether its signature is valid, and what your handler answered."))
 	if s.Source == "door" {
-		out = slices.Concat(out, []string{""}, say("A provider on the internet needs a tunnel to that address, or listen --relay."))
+		out = slices.Concat(out, []string{""}, say("That address is local: for a provider on the internet, put a tunnel in front of it, or use listen --relay or --from."))
 	}
 	return out
 }

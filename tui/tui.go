@@ -71,13 +71,14 @@ type background struct {
 	ctx     context.Context
 	send    func(tea.Msg) // for work that reports as it goes
 	running sync.RWMutex
+	ended   bool
 }
 
 func (b *background) do(work func() then) tea.Cmd {
 	return func() tea.Msg {
 		b.running.RLock()
 		defer b.running.RUnlock()
-		if b.ctx.Err() != nil {
+		if b.ended {
 			return nil
 		}
 		return work()
@@ -92,5 +93,5 @@ func (b *background) tell(change func()) {
 func (b *background) wait() {
 	b.running.Lock()
 	defer b.running.Unlock()
-	b.send = nil
+	b.ended = true
 }

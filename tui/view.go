@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	sideBySideFrom       = 150 // columns
+	sideBySideFrom       = 160 // columns: 80 for the list, and enough for a hex dump
 	minWidth, minHeight  = 40, 12
 	fewestListRows       = 5
 	fewestRowsForDetails = 6
@@ -82,7 +82,9 @@ func (m *model) body() []string {
 	}
 	list := sized(m.list.table(m.theme, f.list.Dx(), f.list.Dy()-1), f.list.Dy())
 	if f.detail.Min.X > 0 {
-		return beside(list, f.list.Dx(), m.theme.faint.Render("│"), detail)
+		both := beside(list, f.list.Dx(), m.theme.faint.Render("│"), detail)
+		both[0] = strings.Replace(both[0], "│", "┌", 1)
+		return both
 	}
 	return append(list, detail...)
 }

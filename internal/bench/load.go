@@ -38,7 +38,7 @@ type load struct {
 	size        int
 	connections int
 	badPercent  int           // signed with another secret
-	pause       time.Duration // on each connection, between deliveries
+	pace        time.Duration // on each connection, from one delivery to the next
 }
 
 type measurement struct {
@@ -120,7 +120,7 @@ func (l load) send(ctx context.Context, addr string, good, bad template, until t
 		return nil, err
 	}
 	answers := bufio.NewReader(conn)
-	for {
+	for due := time.Now(); ; {
 		request := good
 		if rand.IntN(100) < l.badPercent {
 			request = bad
@@ -137,7 +137,8 @@ func (l load) send(ctx context.Context, addr string, good, bad template, until t
 		if latencies = append(latencies, now.Sub(began)); now.After(until) || ctx.Err() != nil {
 			return latencies, ctx.Err()
 		}
-		time.Sleep(l.pause)
+		due = due.Add(l.pace)
+		time.Sleep(due.Sub(now))
 	}
 }
 

@@ -1,6 +1,6 @@
 // Bench measures whyhook as its users run it: real processes on loopback, beside its peers.
 //
-//	go run ./internal/bench [flags] [tunnel|views|bodies|soak|tunnels]...
+//	go run ./internal/bench [flags] [tunnel|views|bodies|soak|tunnels|tui]...
 package main
 
 import (
@@ -62,6 +62,7 @@ func run() (err error) {
 	}
 	suites := map[string]func(context.Context) error{
 		"tunnel": l.compareTunnels, "views": l.timeViews, "bodies": l.timeBodies, "soak": l.soakListener, "tunnels": l.holdTunnels,
+		"tui": l.timeTUI,
 	}
 	names := flag.Args()
 	if len(names) == 0 {
@@ -69,7 +70,7 @@ func run() (err error) {
 	}
 	for _, name := range names {
 		if suites[name] == nil {
-			return fmt.Errorf("unknown suite %q; use tunnel, views, bodies, soak or tunnels", name)
+			return fmt.Errorf("unknown suite %q; use tunnel, views, bodies, soak, tunnels or tui", name)
 		}
 		if err := suites[name](ctx); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
