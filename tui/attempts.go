@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"whyhook/internal/present"
@@ -21,8 +22,8 @@ func (p *page) attempts() []block {
 	if len(p.content.Exchanges) == 0 {
 		out = append(out, p.note("It has not been sent to a handler.")...)
 	}
-	for i := len(p.content.Exchanges) - 1; i >= 0; i-- {
-		out = append(out, p.attempt(&p.content.Exchanges[i])...)
+	for _, exchange := range slices.Backward(p.content.Exchanges) {
+		out = append(out, p.attempt(&exchange)...)
 	}
 	return []block{out}
 }
@@ -42,7 +43,11 @@ func (p *page) attempt(e *session.Exchange) []string {
 			out = append(out, labelled(t.faint.Render(label), t.plain, wrap(value, p.width-len(label)-1))...)
 		}
 	}
-	add("answer", errorDetail(&e.Attempt))
+	if e.Answer == nil {
+		add("error", errorDetail(&e.Attempt))
+	} else if e.Change.Diff == "" { // Otherwise the diff has it.
+		add("answer", errorDetail(&e.Attempt))
+	}
 	if e.Target != p.content.Target {
 		add("to", e.Target)
 	}

@@ -16,11 +16,11 @@ func TestRowsFitAndHoldEveryByte(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pieces := []string{"a", "word ", "\n", "\r\n", "\t", "\x1b[2J", "\xff", "\xe6", "日本", "❤️", "e\u0301", "\u202e", strings.Repeat("x", 5000), strings.Repeat("\u0301", 3000)}
 	for range 100 {
-		var data string
+		var data []byte
 		for range 1 + random.IntN(12) {
-			data += pieces[random.IntN(len(pieces))]
+			data = append(data, pieces[random.IntN(len(pieces))]...)
 		}
-		b := &textBlock{data: []byte(data), width: 10 + random.IntN(150), theme: basicTheme(), lineEnds: true}
+		b := &textBlock{data: data, width: 10 + random.IntN(150), theme: basicTheme(), lineEnds: true}
 		var shown strings.Builder
 		for at := 0; at < b.size(); at = b.next(at) {
 			row := ansi.Strip(b.row(at))[1:]
@@ -28,7 +28,7 @@ func TestRowsFitAndHoldEveryByte(t *testing.T) {
 				t.Fatalf("%q is wider than %d", row, b.width)
 			}
 		}
-		if shown.String() != text.Line(data) {
+		if shown.String() != text.Line(string(data)) {
 			t.Fatalf("%.80q is shown as %.80q", data, shown.String())
 		}
 		for at := b.size(); at > 0; {
@@ -58,10 +58,11 @@ func TestALongURLIsNeverClipped(t *testing.T) {
 	for length := 50; length < 200; length++ {
 		url := "https://" + strings.Repeat("u", length)
 		m := &model{theme: basicTheme(), width: 80, status: session.Status{Listening: true, URL: url, Target: "http://localhost:3000"}}
-		var shown string
-		for _, line := range m.header() {
-			shown += ansi.Strip(fit(line, m.width))
+		header := m.header()
+		for i, line := range header {
+			header[i] = ansi.Strip(fit(line, m.width))
 		}
+		shown := strings.Join(header, "")
 		if !strings.Contains(shown, url) || !strings.Contains(shown, "localhost:3000") {
 			t.Fatalf("%q", shown)
 		}

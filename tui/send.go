@@ -209,8 +209,8 @@ func (m *model) runProbe(id int64, probing *session.Probing) tea.Cmd {
 	return m.start(fmt.Sprintf("Probing #%d", id), func(ctx context.Context) then {
 		found, err := probing.Run(ctx, func(sent int, label string) {
 			m.tell(func() {
-				steps := append(m.job.steps, fmt.Sprintf("request %d: %s", sent, text.Line(label)))
-				requests, m.job.steps = max(requests, sent), steps[max(0, len(steps)-stepsShown):]
+				m.job.steps = append(m.job.steps, fmt.Sprintf("request %d: %s", sent, text.Line(label)))
+				requests, m.job.steps = max(requests, sent), m.job.steps[max(0, len(m.job.steps)-stepsShown):]
 			})
 		})
 		return func() tea.Cmd {

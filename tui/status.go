@@ -33,7 +33,23 @@ func (m *model) header() []string {
 	} else {
 		top = []string{title + "Browsing the record" + t.faint.Render(" (not listening)")}
 	}
-	return append(top, flow(append(facts, m.counts()...), t.faint.Render(" · "), m.width)...)
+	dot := t.faint.Render(" · ")
+	out := slices.Concat(top, flow(append(facts, m.counts()...), dot, m.width))
+	if last, hint := &out[len(out)-1], dot+m.followHint(); hint != dot && ansi.StringWidth(*last+hint) <= m.width {
+		*last += hint // It comes and goes with a key, so it must never move the list down.
+	}
+	return out
+}
+
+func (m *model) followHint() string {
+	switch l := &m.list; {
+	case !l.pinned || m.zoomed:
+	case l.top > 0 || l.moreNewer:
+		return m.theme.accent.Render("↑ newer (g)")
+	case m.status.Listening:
+		return m.theme.faint.Render("g to follow")
+	}
+	return ""
 }
 
 func (m *model) link() present.Word {
@@ -64,8 +80,6 @@ func (m *model) counts() (parts []string) {
 	add(l.query.failures, t.accent.Render("failures only"))
 	add(l.query.typed != "", t.accent.Render("/"+text.Clip(l.query.typed, 40)))
 	add(!l.loaded && l.query.typed != "", t.warning.Render("searching…"))
-	add(l.pinned && (l.top > 0 || l.moreNewer), t.accent.Render("↑ newer (g)"))
-	add(l.pinned && l.top == 0 && !l.moreNewer && s.Listening, t.faint.Render("g to follow"))
 	return parts
 }
 
@@ -74,8 +88,12 @@ func (m *model) emptyList() []string {
 	t, s := m.theme, &m.status
 	say := func(prose string) []string { return labelled("  ", t.plain, wrap(prose, m.width-4)) }
 	command := func(line string) []string {
-		indent := strings.Repeat(" ", min(max(m.width-ansi.StringWidth(line), 0), 4))
-		return slices.Concat([]string{""}, labelled(indent, t.accent.Bold(true), split([]string{line}, m.width)), []string{""})
+		parts := []string{line}
+		if at := strings.Index(line, "/<"); at >= 0 && ansi.StringWidth(line) > m.width {
+			parts = []string{line[:at], line[at:]}
+		}
+		indent := strings.Repeat(" ", min(max(m.width-ansi.StringWidth(parts[0]), 0), 4))
+		return slices.Concat([]string{""}, labelled(indent, t.accent.Bold(true), split(parts, m.width)), []string{""})
 	}
 	out := []string{t.rule("", "", m.width), ""}
 	switch {

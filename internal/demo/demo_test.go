@@ -44,14 +44,14 @@ func TestTheTourProvesEachReasonAndEndsGreen(t *testing.T) {
 		if err := json.Unmarshal(line, &scene); err != nil {
 			t.Fatal(err)
 		}
-		summary := scene.Type
+		summary := []string{scene.Type}
 		if scene.Delivery != nil && scene.ID != 0 {
-			summary += fmt.Sprintf(" %s %s", scene.Signature, scene.State)
+			summary = append(summary, string(scene.Signature), string(scene.State))
 			for _, f := range scene.Findings {
-				summary += fmt.Sprintf(" %s/%s/%s", f.Code, f.Side, f.Certainty)
+				summary = append(summary, fmt.Sprintf("%s/%s/%s", f.Code, f.Side, f.Certainty))
 			}
 		}
-		got = append(got, summary)
+		got = append(got, strings.Join(summary, " "))
 	}
 	want := []string{
 		"ready",

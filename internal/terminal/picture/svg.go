@@ -18,9 +18,9 @@ const cellWidth, cellHeight, baseline, margin = 9, 20, 15, 14
 func svg(screen *vt.Emulator, paper, ink color.Color) string {
 	var fills, words strings.Builder
 	for y := range screen.Height() {
-		for x, end := 0, 0; x < screen.Width(); x = end {
-			style, text := screen.CellAt(x, y).Style, ""
-			for end = x; end < screen.Width() && screen.CellAt(end, y).Style.Equal(&style); end++ {
+		for end := 0; end < screen.Width(); {
+			x, style, text := end, screen.CellAt(end, y).Style, ""
+			for ; end < screen.Width() && screen.CellAt(end, y).Style.Equal(&style); end++ {
 				text += screen.CellAt(end, y).Content
 			}
 			front, back := cmp.Or(style.Fg, ink), style.Bg
