@@ -26,7 +26,7 @@ func main() {
 }
 
 func run() (err error) {
-	width, height := flag.Int("width", 100, "columns"), flag.Int("height", 32, "rows")
+	width, height := flag.Int("width", 104, "columns"), flag.Int("height", 31, "rows")
 	light := flag.Bool("light", false, "use a light background")
 	keys := flag.String("keys", "", "keys to press after the probe, for another screen")
 	flag.Parse()
