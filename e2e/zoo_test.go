@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -59,6 +61,11 @@ func TestUnsafeHandlersPassTheAuditBehindTheGuard(t *testing.T) {
 func auditBehindGuard(t *testing.T, server *zoo.Server, c zoo.Case) {
 	p, signing := newProject(t), []string{"--provider", c.Provider, "--secret", c.Secret}
 	door := p.door(server.Addr, append(signing, "--guard")...)
+	if c.Provider == "cogneris" { // With one body for all its events, only their timestamps set their signatures apart.
+		body := filepath.Join(p.dir, "event.json")
+		must(0, os.WriteFile(body, []byte(`{"type":"com.cogneris.document.processed.v1"}`), 0o600))
+		signing = append(signing, "--body", body)
+	}
 	count := fmt.Sprintf("grep -c 'effect %s$' '%s'", c.Route, server.Log)
 	output, _ := p.try(append([]string{"audit", door + c.Route, "--yes", "--json", "--count-cmd", count}, signing...)...)
 	var kept []string

@@ -7,6 +7,8 @@ import (
 	"math"
 	"os"
 	"time"
+
+	"whyhook/store/sqlite"
 )
 
 // IDMemory is how long event ids outlive their deliveries.
@@ -153,7 +155,7 @@ func (s *Store) shrink(ctx context.Context) error {
 		return err
 	}
 	_, err = s.db.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
-	return err
+	return sqlite.Explain(err)
 }
 
 // Size returns the bytes that the record takes on disk.

@@ -259,3 +259,14 @@ func TestListenRemembersAndRefuses(t *testing.T) {
 		refused(t, err, ErrInvalid, mention)
 	}
 }
+
+func TestOnlyALinkThatWasUpIsUpAgain(t *testing.T) {
+	t.Parallel()
+	l := must(open(t, Options{Home: t.TempDir()}).Listen(t.Context(), ListenOptions{Target: "3000", From: "https://smee.example.test/a"}))
+	defer l.Close()
+	for _, want := range []bool{false, true} {
+		l.onStatus(tunnel.LinkStatus{State: tunnel.LinkConnecting, URL: l.options.From})
+		l.onStatus(tunnel.LinkStatus{State: tunnel.LinkUp, URL: l.options.From})
+		equal(t, "it is said to be up again", strings.Contains(l.Status().Notice, "up again"), want)
+	}
+}

@@ -76,7 +76,7 @@ func (l *Listener) onStatus(link tunnel.LinkStatus) {
 		l.notify("the %s cannot be reached, trying again: %v", l.source(), link.Err)
 	case link.Err != nil:
 		l.notify("%v", link.Err)
-	case up && before.Link != tunnel.LinkUp && before.URL != "":
+	case up && before.Link != tunnel.LinkUp && l.wasReady():
 		l.notify("the link is up again at %s, with %d waiting", time.Now().Format(time.TimeOnly), link.Waiting)
 	}
 	if link.Note != "" && link.Note != before.Notice {
@@ -91,6 +91,15 @@ func (l *Listener) onStatus(link tunnel.LinkStatus) {
 			l.report(context.Background(), "remember this listener", err)
 			close(l.ready)
 		})
+	}
+}
+
+func (l *Listener) wasReady() bool {
+	select {
+	case <-l.ready:
+		return true
+	default:
+		return false
 	}
 }
 
