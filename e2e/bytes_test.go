@@ -50,9 +50,9 @@ func randomRequest(r *rand.Rand) string {
 		name = strings.Map(func(c rune) rune { return []rune(pick(strings.ToUpper(string(c)), strings.ToLower(string(c))))[0] }, name)
 		return name + ":" + pick("", " ", "  ", "\t") + value + pick("", " ", "\t") + "\r\n"
 	}
-	target := "/"
-	for range r.IntN(6) {
-		target += pick("a", "/", "..", "%2F", "%2e", "?", "&x=", ";", "+", "~", "é")
+	target := make([]string, r.IntN(6))
+	for i := range target {
+		target[i] = pick("a", "/", "..", "%2F", "%2e", "?", "&x=", ";", "+", "~", "é")
 	}
 	fields := []string{field("Host", "hooks.example.test")}
 	for range r.IntN(8) {
@@ -71,7 +71,7 @@ func randomRequest(r *rand.Rand) string {
 		fields, body = append(fields, field("Transfer-Encoding", "chunked")), framed.String()+"0\r\n"+pick("", field("X-T", "1"))+"\r\n"
 	}
 	r.Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
-	return pick("POST", "PUT", "PATCH", "DELETE") + " " + target + " HTTP/1.1\r\n" + strings.Join(fields, "") + "\r\n" + body
+	return pick("POST", "PUT", "PATCH", "DELETE") + " /" + strings.Join(target, "") + " HTTP/1.1\r\n" + strings.Join(fields, "") + "\r\n" + body
 }
 
 func TestSenderHandlerRecordAndReplayHaveTheSameBytes(t *testing.T) {

@@ -20,11 +20,8 @@ const Secret = "dGVzdC1vbmx5LXNpZ25pbmcta2V5LTAwMDAwMDAx"
 
 // Post writes a request with any further header lines.
 func Post(target, body string, lines ...string) string {
-	head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: hooks.example.test\r\nContent-Type: application/json\r\nContent-Length: %d\r\n", target, len(body))
-	for _, line := range lines {
-		head += line + "\r\n"
-	}
-	return head + "\r\n" + body
+	head := []string{"POST " + target + " HTTP/1.1", "Host: hooks.example.test", "Content-Type: application/json", fmt.Sprint("Content-Length: ", len(body))}
+	return strings.Join(append(head, lines...), "\r\n") + "\r\n\r\n" + body
 }
 
 // The signatures below owe nothing to whyhook's schemes, so they can check them.

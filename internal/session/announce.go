@@ -183,11 +183,11 @@ func (a *announcer) search(ctx context.Context, j *judge, d *store.Delivery) err
 		return err
 	}
 	result := j.verifierFor(d).Explain(ctx, inputOf(d, request))
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if ctx.Err() != nil || !a.listener.current().changedAt.Equal(j.changedAt) {
+		return ctx.Err() // With new secrets the record is being judged again, and this result is out of date.
 	}
 	// Only the secrets that judged a delivery on arrival can complete that verdict.
-	if d.ID > a.earlier && d.Source != SourceImport && d.Findings[store.Later] == nil {
+	if d.ID > a.earlier && d.ReceivedAt.After(j.changedAt) && d.Source != SourceImport && d.Findings[store.Later] == nil {
 		return a.listener.saveJudgement(j, d, result, true, store.OnArrival)
 	}
 	if !worthSaving(d, result, true) {

@@ -25,7 +25,7 @@ func (s *Session) follow(ctx context.Context, each func(changed bool)) {
 		background.Go(func() { s.report(ctx, "judge the record again", s.rejudge(ctx, f, limit)) })
 		return cancel
 	}
-	generation := s.current().generation
+	judged := s.current().changedAt
 	// A secret may have been added since these were recorded.
 	stopJudging := rejudge(Filter{Verdict: finding.Unchecked}, 200)
 	defer func() { stopJudging() }()
@@ -34,9 +34,9 @@ func (s *Session) follow(ctx context.Context, each func(changed bool)) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for seen := int64(-1); ; {
-		if now := s.current().generation; now != generation {
+		if changed := s.current().changedAt; !changed.Equal(judged) {
 			stopJudging()
-			generation, stopJudging = now, rejudge(Filter{}, 0)
+			judged, stopJudging = changed, rejudge(Filter{}, 0)
 		}
 		version, err := s.record.Version()
 		s.report(ctx, "read the record", err)

@@ -21,8 +21,8 @@ type judge struct {
 
 	stored []store.Endpoint
 	stamp  string
-	// generation rises when the secrets themselves have changed.
-	generation int
+	// changedAt is when the secrets themselves last changed; zero if they have not.
+	changedAt time.Time
 }
 
 type endpoint struct {
@@ -68,8 +68,8 @@ func (s *Session) reloadJudge(ctx context.Context, force bool) (err error) {
 		return err
 	}
 	if old != nil {
-		if next.generation = old.generation; !slices.Equal(old.secrets, next.secrets) {
-			next.generation++
+		if next.changedAt = old.changedAt; !slices.Equal(old.secrets, next.secrets) {
+			next.changedAt = time.Now()
 		}
 	}
 	s.judge.Store(next)

@@ -41,17 +41,21 @@ func newLines(l *Listener) *lines {
 
 func (ls *lines) start(ctx context.Context) {
 	ls.ctx = ctx
-	ls.attend()
+	ls.openAll()
 }
 
-// attend starts on whatever the record says is owed and nobody is working on.
-func (ls *lines) attend() {
+// openAll works off every line that the record has, whoever put a delivery in it.
+func (ls *lines) openAll() {
 	l := ls.listener
 	endpoints, err := l.record.Lines(ls.ctx)
 	l.report(ls.ctx, "find the held deliveries", err)
 	for _, id := range endpoints {
 		ls.open(id)
 	}
+}
+
+func (ls *lines) retryDue() {
+	l := ls.listener
 	due, err := l.record.Due(ls.ctx, time.Now(), maxRetrying)
 	l.report(ls.ctx, "find the retries that are due", err)
 	for _, id := range due {

@@ -33,7 +33,7 @@ func (l *Listener) mayTry(ctx context.Context, endpointID int64) bool {
 func (l *Listener) sendOwed(id int64) (*store.Delivery, error) {
 	ctx := context.Background()
 	d, request, err := l.open(ctx, Subject{ID: id})
-	if errors.Is(err, ErrNotFound) || err == nil && (!d.Owed() || time.Now().Before(d.NextAttemptAt)) {
+	if errors.Is(err, ErrNotFound) || errors.Is(err, store.ErrNotFound) || err == nil && (!d.Owed() || time.Now().Before(d.NextAttemptAt)) {
 		return nil, nil // It was pruned, replayed or tried since it was listed.
 	} else if err != nil {
 		return nil, err
@@ -52,6 +52,8 @@ func (l *Listener) sendOwed(id int64) (*store.Delivery, error) {
 			p.InLine = p.Owed()
 			return p
 		}})
+	case e != nil && d.Source == SourceTest && e.problem != nil: // It cannot be signed here.
+		err = errors.Join(e.problem, l.setAside(d, store.Failed, ""))
 	case e != nil && d.Source == SourceTest:
 		return d, l.sendTest(ctx, e, d, request)
 	default:

@@ -21,8 +21,6 @@ func TestRecordIsJudgedAgainWhenTheSecretsChange(t *testing.T) {
 		return p.await(id, string(want), func(d Delivery) bool { return d.Signature == want })
 	}
 	p.post(genuine(1), 200)
-	// Its search must be over, or that would complete the verdict on arrival.
-	must(p.awaitSearch(t.Context(), must(p.load(t.Context(), 1))))
 	write(t, dir, ".env", `STRIPE_WEBHOOK_SECRET="`+secret+` "`)
 	hasFinding(t, awaitVerdict(1, finding.Fail), finding.SecretWhitespace, true)
 	succeeds(t, p.AddSecret(t.Context(), "stripe", secret))

@@ -171,3 +171,29 @@ func TestSendRetriesWhatTheContractRetries(t *testing.T) {
 		equal(t, "ids and attempt ids", []int{len(ids), len(attemptIDs)}, []int{1, tries})
 	}
 }
+
+func TestProbeIsRecordedAndItsFindingLastsUntilAReplayPasses(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.handler.Answer(func(r *wire.Request) *wire.Response {
+		var compact bytes.Buffer
+		if json.Compact(&compact, r.Body()) == nil && freshlySigned(must(r.With(wire.SetBody(compact.Bytes())))) {
+			return hooktest.Status(200)(r)
+		}
+		return hooktest.Status(400)(r)
+	})
+	p.post(genuine(1), 400)
+	probing := must(p.Probe(t.Context(), 1, ProbeOptions{}))
+	equal(t, "requests before Run", len(p.handler.Got()), 1)
+	found := must(probing.Run(t.Context(), nil))
+	equal(t, "the finding", []any{found.Reason().Side, found.Reason().Certainty}, []any{finding.Handler, finding.Proven})
+	hasFinding(t, p.get(1), found.Reason().Code, true)
+	equal(t, "the state", p.get(1).State, store.Failed)
+	for i, got := range p.handler.Got() {
+		equal(t, "what an attempt sent", must(p.Raw(t.Context(), 1, i+1)).Raw(), got.Raw())
+	}
+
+	p.handler.Answer(hooktest.Status(200))
+	p.replay(1, ReplayOptions{})
+	equal(t, "the findings once it is fixed", p.get(1).Findings, []finding.Finding{})
+}

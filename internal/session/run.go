@@ -108,10 +108,13 @@ func (l *Listener) onTick(ctx context.Context, changed bool) {
 		held, err := l.record.CountOwed(ctx)
 		l.report(ctx, "count the held deliveries", err)
 		l.board.update(func(status *Status) { status.Held = int(held) })
+		if held > 0 {
+			l.lines.openAll()
+		}
 		l.announcer.readJournal(ctx)
 	}
 	if l.Status().Held > 0 {
-		l.lines.attend()
+		l.lines.retryDue()
 	}
 }
 
