@@ -83,13 +83,9 @@ func bearer(r *http.Request) string {
 	return strings.TrimSpace(token)
 }
 
-func (s *Server) isToken(given string) bool {
-	return subtle.ConstantTimeCompare([]byte(given), []byte(s.token)) == 1
-}
-
 func (s *Server) checkToken(given string) error {
 	switch {
-	case s.isToken(given):
+	case subtle.ConstantTimeCompare([]byte(given), []byte(s.token)) == 1:
 		return nil
 	case !s.limits.wrongTokens.Allow():
 		return refuse(http.StatusTooManyRequests, "too many requests without the right token")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"whyhook/internal/session"
+	"whyhook/store"
 )
 
 const apiRoot = "/api/v1/webhooks"
@@ -149,6 +150,9 @@ func (s *Server) replayDelivery(w http.ResponseWriter, r *http.Request) error {
 	replayed, err := s.replay(r, true)
 	if err != nil {
 		return err
+	}
+	if replayed.Exchange.QueuedAt.IsZero() { // A dry run has not failed.
+		replayed.Exchange.State = store.Pending
 	}
 	return reply(w, struct {
 		session.Delivery

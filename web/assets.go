@@ -54,12 +54,13 @@ func (s *Server) openRoutes() routes {
 // storage. A reload thus comes without it, and gets the shell as the body of its 401.
 func (s *Server) shell(w http.ResponseWriter, r *http.Request) error {
 	err := s.checkToken(cmp.Or(bearer(r), r.URL.Query().Get("token")))
+	view := struct{ SignedIn bool }{err == nil}
 	switch {
-	case err == nil:
-		return render(w, http.StatusOK, "shell.html", struct{}{})
+	case view.SignedIn:
+		return render(w, http.StatusOK, "shell.html", view)
 	case strings.Contains(r.Header.Get("Accept"), "text/html"):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		return render(w, http.StatusUnauthorized, "shell.html", struct{}{})
+		return render(w, http.StatusUnauthorized, "shell.html", view)
 	}
 	return err
 }

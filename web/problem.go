@@ -32,6 +32,10 @@ func problemOf(err error) *problem {
 	}
 	status := http.StatusInternalServerError
 	switch {
+	case errors.Is(err, session.ErrNoTarget): // The session's own words name flags.
+		return refuse(http.StatusConflict, `this delivery has no target of its own; give one in "to"`)
+	case errors.Is(err, session.ErrNoReason):
+		return refuse(http.StatusConflict, `the target is beyond this machine; say why you send there in "reason"`)
 	case errors.Is(err, session.ErrConflict):
 		status = http.StatusConflict
 	case errors.Is(err, session.ErrInvalid): // Before ErrNotFound: a filter may name what is not there.

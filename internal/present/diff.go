@@ -65,7 +65,7 @@ func DiffRows(d *finding.Diff) []DiffRow {
 	// finding.NewDiff keeps this much, so such a form may go on, and the two stop at different places.
 	const window = 2048
 	cut := max(len(d.Left), len(d.Right)) >= window
-	left, right := splitWords(d.Left, d.Start > 0), splitWords(d.Right, d.Start > 0)
+	left, right := splitWords(d.Left[:min(len(d.Left), window)], d.Start > 0), splitWords(d.Right[:min(len(d.Right), window)], d.Start > 0)
 	var rows rowWriter
 	var l, r int
 	shared := func(until int) {
@@ -93,7 +93,7 @@ func DiffRows(d *finding.Diff) []DiffRow {
 // are matched, since a change of spacing is too many edits for a bounded search.
 type wording struct{ words, spaces []string }
 
-var wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\w+|\S)(\s*)`) })
+var wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`("?\w+"?|\S)(\s*)`) })
 
 func splitWords(form []byte, midway bool) wording {
 	for skipped := 0; midway && skipped < utf8.UTFMax-1 && len(form) > 0 && !utf8.RuneStart(form[0]); skipped++ {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
@@ -9,7 +8,6 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,6 +17,7 @@ import (
 
 	"whyhook/inspect/finding"
 	"whyhook/internal/capture"
+	"whyhook/internal/hooktest"
 	"whyhook/internal/report/reporttest"
 	"whyhook/internal/session"
 	"whyhook/tunnel/wire"
@@ -145,24 +144,6 @@ func TestNoSecretOrCredentialIsShared(t *testing.T) {
 	}
 }
 
-// exactHandler answers 200, and passes on the bytes of each request.
-func exactHandler(t *testing.T) (address string, received <-chan []byte) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { listener.Close() })
-	requests := make(chan []byte, 10)
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			if request, err := wire.ReadRequest(bufio.NewReader(conn)); err == nil {
-				requests <- request.Raw()
-				_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
-			}
-			conn.Close()
-		}
-	}()
-	return listener.Addr().String(), requests
-}
-
 func TestATeammateReplaysTheSameBytes(t *testing.T) {
 	imitation, err := capture.Embed(nil)
 	must(t, err)
@@ -182,10 +163,10 @@ func TestATeammateReplaysTheSameBytes(t *testing.T) {
 		if d := imported[0]; d.Signature != finding.Pass || d.Attempts[0].Status() != http.StatusUnauthorized {
 			t.Errorf("%s came back as %+v", name, d)
 		}
-		address, received := exactHandler(t)
-		_, err = teammate.Replay(t.Context(), session.Subject{ID: imported[0].ID}, session.ReplayOptions{To: address})
+		handler := hooktest.NewHandler(t)
+		_, err = teammate.Replay(t.Context(), session.Subject{ID: imported[0].ID}, session.ReplayOptions{To: handler.Addr})
 		must(t, err)
-		if got := <-received; string(got) != sent {
+		if got := handler.Await(1)[0].Raw(); string(got) != sent {
 			t.Errorf("from %s, the handler got other bytes: %.300q", name, got)
 		}
 	}

@@ -112,7 +112,8 @@ func (r *replay) signer(broken bool) (*inspect.Signer, error) {
 	if mode == Exact && r.options.NewID && !r.edited && broken {
 		mode = ResignWhenNeeded // A new id that no verifier accepts is of no use.
 	}
-	needed := r.result.Secret != nil && (broken || r.goneStale(r.result) || d.Detail.Resign)
+	// whyhook is the sender of an endpoint's test, and gives each attempt its own id and the newest secret.
+	needed := d.Source == SourceTest || r.result.Secret != nil && (broken || r.goneStale(r.result) || d.Detail.Resign)
 	if mode == Exact || mode == ResignWhenNeeded && !needed {
 		return nil, nil
 	}

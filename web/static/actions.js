@@ -89,6 +89,9 @@ export function replayTo(delivery, resign = false) {
   find("[name=resign]", HTMLInputElement, form).checked = resign;
 }
 
+/** @param {string} textContent */
+const listItem = (textContent) => Object.assign(document.createElement("li"), { textContent });
+
 /**
  * Shows what a probe would send, and sends it only when told to.
  * @param {Delivery} delivery
@@ -114,7 +117,7 @@ export function probe(delivery) {
         const event = JSON.parse(line);
         if (event.error) throw new Error(event.error);
         if (event.result) result.replaceChildren(parse(event.result));
-        if (event.label) progress.append(Object.assign(document.createElement("li"), { textContent: event.label }));
+        if (event.label) progress.append(listItem(event.label));
         progress.scrollTop = progress.scrollHeight;
       }
     } finally {
@@ -131,7 +134,8 @@ export function probe(delivery) {
       planning = new AbortController();
       const signal = AbortSignal.any([planning.signal, dialog.closed]);
       [dialog.button.disabled, plan.ariaBusy] = [true, "true"];
-      plan.textContent = await (await post(`deliveries/${delivery.id}/plan`, dialog.values(), signal)).text();
+      const text = await (await post(`deliveries/${delivery.id}/plan`, dialog.values(), signal)).text();
+      plan.replaceChildren(...text.split("\n").map(listItem));
       [dialog.button.disabled, plan.ariaBusy] = [false, "false"];
     });
   dialog.form.oninput = showPlan;

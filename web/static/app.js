@@ -4,17 +4,17 @@ import { copyAsCurl, probe, replay, replayTo, share } from "./actions.js";
 import { signIn, watch } from "./client.js";
 import { byId, find, messageOf, toast } from "./dom.js";
 import { go, place } from "./place.js";
-import { onPlaceChange, onRecordChange, openDelivery, rows, selectedId, toggleCredentials } from "./views.js";
+import { onPlaceChange, onRecordChange, openDelivery, rows, selectedDelivery, selectedId, toggleCredentials } from "./views.js";
 
 /** @typedef {(source?: Element) => unknown} Command */
 
 /**
- * Makes a command that acts on the open delivery, and keeps that one open.
+ * Makes a command that acts on the selected delivery, and keeps that one open.
  * @param {(delivery: import("./actions.js").Delivery) => unknown} act
  * @returns {Command}
  */
 const onDelivery = (act) => () => {
-  const delivery = openDelivery();
+  const delivery = selectedDelivery();
   if (!delivery) return undefined;
   go({ id: delivery.id });
   return act(delivery);
@@ -44,7 +44,7 @@ const commands = {
   last: () => select(rows().at(-1)),
   newest: () => (go({ id: "", before: "" }), byId("list").scrollTo(0, 0)),
   follow: () => (place().id || place().before ? commands.newest() : go({ id: selectedId() })),
-  search: () => search.select(),
+  search: () => (search.focus(), search.select()),
   failures: () => go({ failures: place().failures ? "" : "1", before: "", id: "" }),
   why: () => go({ tab: "" }),
   request: () => go({ tab: "request" }),
@@ -124,7 +124,7 @@ byId("sign-in").addEventListener("submit", (event) => {
 // The printed link has the token. Take it out of the address bar, where it would be copied or seen.
 const link = new URLSearchParams(location.search);
 const [token, id] = [link.get("token"), link.get("id")];
-if (token) signIn(token);
+if (token && "signedIn" in document.body.dataset) signIn(token); // An old link signs nobody out.
 history.replaceState(null, "", id ? `/#${new URLSearchParams({ id })}` : `/${location.hash}`);
 
 addEventListener("hashchange", onPlaceChange);

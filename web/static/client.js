@@ -21,9 +21,10 @@ export async function request(path, options = {}) {
   const headers = new Headers(options.headers);
   headers.set("Authorization", `Bearer ${encodeURIComponent(localStorage.getItem(storageKey) ?? "")}`);
   const response = await fetch(`/page/${path}`, { ...options, headers });
-  const signedOut = response.status === 401;
-  byId("sign-in").hidden = !signedOut;
-  byId("app").hidden = signedOut;
+  if (response.status !== 429) {
+    byId("app").hidden = response.status === 401;
+    byId("sign-in").hidden = response.status !== 401;
+  }
   if (response.status < 400) return response;
   /** @type {{detail: string}} */
   const problem = await response.json();

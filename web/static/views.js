@@ -91,10 +91,17 @@ const detail = new Loader(async (signal) => {
   }
 });
 
-/** Returns the delivery that is on screen, which is the one that an action means. */
+/** Returns the delivery whose detail is on screen. */
 export function openDelivery() {
   const article = document.querySelector("[data-delivery]");
   return article instanceof HTMLElement ? { id: article.dataset.delivery ?? "", target: article.dataset.target ?? "" } : null;
+}
+
+/** Returns the delivery that an action means: the chosen one, even if it is still loading, or else the one on screen. */
+export function selectedDelivery() {
+  const { id } = place();
+  const row = rows().find((row) => row.dataset.id === id);
+  return row ? { id, target: row.dataset.target ?? "" } : openDelivery();
 }
 
 export function toggleCredentials() {

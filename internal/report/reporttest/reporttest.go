@@ -3,7 +3,6 @@
 package reporttest
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"crypto/hmac"
@@ -11,12 +10,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"whyhook/internal/hooktest"
 	"whyhook/internal/secrets"
 	"whyhook/internal/session"
 	"whyhook/internal/testenv"
@@ -79,31 +78,21 @@ func Background(t testing.TB, job func(context.Context) error) {
 	t.Cleanup(func() { Must(t, <-done) })
 }
 
-// Signature is GitHub's, for a body.
-func Signature(secret string, body []byte) string {
-	mac := hmac.New(sha256.New, []byte(secret))
+func signature(body []byte) string {
+	mac := hmac.New(sha256.New, []byte(Secret))
 	mac.Write(body)
 	return fmt.Sprintf("sha256=%x", mac.Sum(nil))
 }
 
 // GitHub returns a signed request. Each extra header is a whole line.
 func GitHub(event, target, body string, extra ...string) string {
-	lines := append([]string{
-		"POST " + target + " HTTP/1.1", "Host: hooks.example.test", "User-Agent: GitHub-Hookshot/1", "content-type:  application/json",
-		"X-GitHub-Event: " + event, "X-Hub-Signature-256: " + Signature(Secret, []byte(body)), fmt.Sprint("Content-Length: ", len(body)),
-	}, extra...)
-	return strings.Join(lines, "\r\n") + "\r\n\r\n" + body
+	return hooktest.Post(target, body, append(extra, "X-GitHub-Event: "+event, "X-Hub-Signature-256: "+signature([]byte(body)))...)
 }
 
 // Deliver sends exact bytes to the door, and returns the answer once it is on record.
 func (p *Project) Deliver(raw string) *wire.Response {
 	p.t.Helper()
-	conn, err := net.Dial("tcp", strings.TrimPrefix(p.Status().URL, "http://"))
-	Must(p.t, err)
-	defer conn.Close()
-	_, err = io.WriteString(conn, raw)
-	Must(p.t, err)
-	response, err := wire.ReadResponse(bufio.NewReader(conn), http.MethodPost)
+	response, err := hooktest.Try(strings.TrimPrefix(p.Status().URL, "http://"), raw)
 	Must(p.t, err)
 	testenv.Eventually(p.t, "the attempt to be recorded", func() bool {
 		last, err := p.List(p.t.Context(), session.Filter{}, 1)
@@ -116,9 +105,25 @@ func (p *Project) Deliver(raw string) *wire.Response {
 func Reserializing(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	var compact bytes.Buffer
-	if json.Compact(&compact, body) != nil || r.Header.Get("X-Hub-Signature-256") != Signature(Secret, compact.Bytes()) {
+	if json.Compact(&compact, body) != nil || r.Header.Get("X-Hub-Signature-256") != signature(compact.Bytes()) {
 		http.Error(w, "invalid signature", http.StatusUnauthorized)
 	}
+}
+
+// StartHostile is Start, with one delivery that has Hostile in its body, a header, the
+// path, the event type and the answer. It fails by a final newline, so it has a diff too.
+func StartHostile(t testing.TB) *Project {
+	t.Helper()
+	p := Start(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Answer", Hostile)
+		http.Error(w, Hostile+"\n```\n# "+Hostile, http.StatusBadRequest)
+	})
+	body := "\n````\n" + Hostile + "\x1b[2J\u202e\xff"
+	p.Deliver(hooktest.Post("/"+Hostile+"?"+Hostile, body+"\n",
+		"X-Note: "+Hostile, `X-GitHub-Event: \|`+Hostile, "X-Hub-Signature-256: "+signature([]byte(body))))
+	_, err := p.Replay(t.Context(), session.Subject{ID: 1}, session.ReplayOptions{Reason: Hostile})
+	Must(t, err)
+	return p
 }
 
 // Must ends the test on an error.
