@@ -41,6 +41,7 @@ func Markdown(w io.Writer, b *session.Bundle) error {
 	if !b.NoBody {
 		m.paragraph("To replay it, save this text's source as a file. The comment at its end holds every request whole.")
 		m.fenced("sh", replayCommands("FILE.md"))
+		m.paragraph("%s", replayAdvice)
 	}
 	_, err = io.WriteString(w, m.String()+embedded+"\n")
 	return err

@@ -59,10 +59,10 @@ func HTML(w io.Writer, b *session.Bundle) error {
 	hash := sha256.Sum256([]byte(Stylesheet))
 	err = page().ExecuteTemplate(w, "page.html", struct {
 		*session.Bundle
-		Style     template.CSS
-		StyleHash string
-		Replay    string
-	}{b, template.CSS(Stylesheet), base64.StdEncoding.EncodeToString(hash[:]), replayCommands("FILE.html")})
+		Style          template.CSS
+		StyleHash      string
+		Replay, Advice string
+	}{b, template.CSS(Stylesheet), base64.StdEncoding.EncodeToString(hash[:]), replayCommands("FILE.html"), replayAdvice})
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,8 @@ func HTML(w io.Writer, b *session.Bundle) error {
 }
 
 func replayCommands(file string) string {
-	return "whyhook import " + file + "\n" +
-		"whyhook replay last --to 3000            # the same bytes, to your handler's port\n" +
-		"whyhook replay last --to 3000 --resign   # signed afresh, with your own secret"
+	return "whyhook import " + file + "\nwhyhook replay last --to 3000"
 }
+
+const replayAdvice = "Put your handler's port for 3000. It gets the same bytes, with asterisks for what was masked. " +
+	"If the signature has gone stale or your secret is another, add --resign."
