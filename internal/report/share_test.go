@@ -47,11 +47,11 @@ func decoded(t *testing.T, name string, file []byte) string {
 	t.Helper()
 	items, err := capture.Read(name, file)
 	must(t, err)
-	all := html.UnescapeString(string(file))
+	all := [][]byte{[]byte(html.UnescapeString(string(file)))}
 	for _, item := range items {
-		all += item.URL + string(item.Request.Raw()) + string(item.Request.Readable()) + string(item.Record)
+		all = append(all, []byte(item.URL), item.Request.Raw(), item.Request.Readable(), item.Record)
 		if item.Response != nil {
-			all += string(item.Response.Raw()) + string(item.Response.Readable())
+			all = append(all, item.Response.Raw(), item.Response.Readable())
 		}
 		var record struct {
 			Delivery session.Delivery
@@ -63,15 +63,15 @@ func decoded(t *testing.T, name string, file []byte) string {
 		for _, raw := range record.Answers {
 			answer, err := wire.ParseResponse(raw, http.MethodPost)
 			must(t, err)
-			all += string(raw) + string(answer.Readable())
+			all = append(all, raw, answer.Readable())
 		}
 		for _, f := range record.Delivery.Findings {
 			if f.Diff != nil {
-				all += string(f.Diff.Left) + string(f.Diff.Right)
+				all = append(all, f.Diff.Left, f.Diff.Right)
 			}
 		}
 	}
-	return all
+	return string(bytes.Join(all, nil))
 }
 
 func TestNoSecretOrCredentialIsShared(t *testing.T) {
