@@ -96,9 +96,9 @@ func (s *Scheme) Compose(publicURL, event string, body []byte) (*wire.Request, e
 		}
 		return event == "" || strings.HasPrefix(event, sm.For)
 	})
-	event = cmp.Or(event, sm.Event)
-	fill := filler()
-	if body == nil {
+	event, action := s.SplitEvent(cmp.Or(event, sm.Event))
+	fill, builtIn := filler(), body == nil
+	if builtIn {
 		body = []byte(fill(sm.Body, sm.escape(event)))
 	}
 	header := wire.Header{{Name: "Host", Value: to.Host}}
@@ -118,7 +118,16 @@ func (s *Scheme) Compose(publicURL, event string, body []byte) (*wire.Request, e
 	if len(s.file.Event) > 0 && s.file.Event[0].source == inHeader && !header.Has(s.file.Event[0].name) {
 		header = append(header, wire.Field{Name: s.file.Event[0].name, Value: event})
 	}
-	return wire.NewRequest(http.MethodPost, to.RequestURI(), header, body)
+	req, err := wire.NewRequest(http.MethodPost, to.RequestURI(), header, body)
+	switch {
+	case err != nil || !builtIn || s.file.Action.source == nowhere:
+		return req, err
+	case action != "":
+		return s.file.Action.set(req, action, "event type")
+	case event != sm.Event: // The sample's action is not this event's.
+		return s.file.Action.remove(req, "event type")
+	}
+	return req, nil
 }
 
 // Harmless returns the request with the provider's smallest envelope as its

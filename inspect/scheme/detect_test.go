@@ -100,6 +100,7 @@ func TestOnlyTheHandshakeItselfMayBeUnsigned(t *testing.T) {
 func TestEventsAreComposedAndReadBack(t *testing.T) {
 	for _, c := range [][3]string{
 		{"stripe", "", "invoice.paid"}, {"stripe", `a"b`, `a"b`}, {"github", "", "issues.opened"},
+		{"github", "push", "push"}, {"github", "issues.closed", "issues.closed"}, {"linear", "Comment.remove", "Comment.remove"},
 		{"slack", "", "/deploy"}, {"slack", "/a b", "/a b"}, {"slack", "reaction_added", "reaction_added"},
 	} {
 		if s := find(c[0]); s.EventType(must(s.Compose(testURL, c[1], nil))) != c[2] {

@@ -5,6 +5,7 @@ package scheme
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"whyhook/tunnel/wire"
@@ -100,6 +101,15 @@ func (s *Scheme) EventType(req *wire.Request) string {
 		return event + "." + action
 	}
 	return event
+}
+
+// SplitEvent parts an event type such as issues.opened, where the provider sends it in two places.
+func (s *Scheme) SplitEvent(eventType string) (event, action string) {
+	if s.file.Action.source == nowhere || strings.Count(eventType, ".") != 1 {
+		return eventType, ""
+	}
+	event, action, _ = strings.Cut(eventType, ".")
+	return event, action
 }
 
 // EventID returns the id that stays the same when the provider retries, or "".

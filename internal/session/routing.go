@@ -30,7 +30,7 @@ func (s *Session) route(j *judge, input inspect.Input, path string) routing {
 			continue
 		}
 		r := routing{endpoint: e, result: e.verifier.Verify(input)}
-		r.takes = !e.Disabled && (len(e.Events) == 0 || r.result.Handshake || slices.Contains(e.Events, r.result.EventType))
+		r.takes = !e.Disabled && (r.result.Handshake || e.lists(r.result))
 		if best.endpoint == nil || slices.Compare(r.rank(), best.rank()) > 0 {
 			best = r
 		}
@@ -39,6 +39,18 @@ func (s *Session) route(j *judge, input inspect.Input, path string) routing {
 		return routing{result: j.verifier.Verify(input), takes: true}
 	}
 	return best
+}
+
+// lists reports whether the endpoint asks for an event. GitHub's "issues" asks for each of its actions.
+func (e *endpoint) lists(result inspect.Result) bool {
+	if len(e.Events) == 0 || slices.Contains(e.Events, result.EventType) {
+		return true
+	}
+	if result.Scheme == nil {
+		return false
+	}
+	event, _ := result.Scheme.SplitEvent(result.EventType)
+	return slices.Contains(e.Events, event)
 }
 
 // rank prefers the endpoint whose secret signed the request, then one that takes it, then the more specific.
