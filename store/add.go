@@ -97,7 +97,7 @@ func (t *tx) addParts(d *Delivery, raw []byte) error {
 		if err := t.exec("INSERT INTO pieces VALUES (?, ?)", id, piece); err != nil {
 			return err
 		}
-		id++
+		id, t.logged = id+1, t.logged+len(piece)
 	}
 	for set, list := range d.Findings {
 		if len(list) > 0 || list != nil && FindingSet(set) == Later {

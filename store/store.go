@@ -23,7 +23,9 @@ var ErrNotFound = errors.New("not found")
 //go:embed schema.sql
 var format1 string
 
-var format = sqlite.Format{ApplicationID: 0x77687968, PageSize: 8192, Migrations: []string{format1}}
+const pageSize = 8192
+
+var format = sqlite.Format{ApplicationID: 0x77687968, PageSize: pageSize, Migrations: []string{format1}}
 
 // Store is an open record. It is safe for concurrent use.
 type Store struct {
@@ -45,7 +47,7 @@ func Open(dir string, lost func(error)) (*Store, error) {
 	}
 	db.SetMaxOpenConns(8)
 	db.SetMaxIdleConns(4)
-	return &Store{path: path, db: db, writer: newWriter(db, lost)}, nil
+	return &Store{path: path, db: db, writer: newWriter(db, path, lost)}, nil
 }
 
 // Close commits what is waiting and releases the file.
@@ -56,6 +58,7 @@ func (s *Store) Close() error {
 	if s.watch != nil {
 		err = errors.Join(err, s.watch.Close())
 	}
+	defer s.writer.checkpointer.release()
 	return errors.Join(err, s.db.Close())
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 )
 
 // tx is the writer's connection, with what it remembers between commits.
@@ -12,6 +13,7 @@ type tx struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	synced     bool // PRAGMA synchronous is FULL
+	logged     int  // roughly the bytes written to the log since the checkpointer was woken
 
 	tail      tail
 	tailKnown bool // tail has been caught up in this transaction
@@ -46,7 +48,7 @@ func (t *tx) begin(synced bool) error {
 			return err
 		}
 		t.conn, t.statements, t.synced = conn, map[string]*sql.Stmt{}, true
-		if _, err := conn.ExecContext(ctx, "PRAGMA wal_autocheckpoint = 4000"); err != nil {
+		if _, err := conn.ExecContext(ctx, fmt.Sprint("PRAGMA wal_autocheckpoint = ", fullLog/pageSize)); err != nil {
 			return err
 		}
 	}
@@ -61,7 +63,8 @@ func (t *tx) begin(synced bool) error {
 		}
 		t.synced = synced
 	}
-	t.tailKnown = false
+	const pagesOfACommit = 5
+	t.tailKnown, t.logged = false, t.logged+pagesOfACommit*pageSize
 	return t.exec("BEGIN IMMEDIATE")
 }
 

@@ -41,9 +41,10 @@ func (c *Commit) Wait() error {
 // writer groups all of this process's writes into commits on one connection:
 // whatever comes during one commit makes up the next.
 type writer struct {
-	lost    func(error)
-	wake    chan struct{}
-	stopped chan struct{}
+	lost         func(error)
+	checkpointer *checkpointer
+	wake         chan struct{}
+	stopped      chan struct{}
 
 	mu        sync.Mutex
 	next      *Commit
@@ -54,8 +55,8 @@ type writer struct {
 	tx tx // owned by run
 }
 
-func newWriter(db *sql.DB, lost func(error)) *writer {
-	w := &writer{lost: lost, wake: make(chan struct{}, 1), stopped: make(chan struct{}), tx: tx{db: db}}
+func newWriter(db *sql.DB, path string, lost func(error)) *writer {
+	w := &writer{lost: lost, checkpointer: newCheckpointer(db, path), wake: make(chan struct{}, 1), stopped: make(chan struct{}), tx: tx{db: db}}
 	go w.run()
 	return w
 }
@@ -112,15 +113,18 @@ func (w *writer) flush() {
 	}
 }
 
-func (w *writer) signal() {
+func (w *writer) signal() { nudge(w.wake) }
+
+func nudge(wake chan<- struct{}) {
 	select {
-	case w.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
 
 func (w *writer) run() {
 	defer close(w.stopped)
+	defer w.checkpointer.stop()
 	for range w.wake {
 		w.mu.Lock()
 		commit, closed := w.next, w.closed
@@ -144,6 +148,10 @@ func (w *writer) finish(commit *Commit) {
 		w.last = nil
 	}
 	w.mu.Unlock()
+	if w.tx.logged >= checkpointStep {
+		w.tx.logged = 0
+		nudge(w.checkpointer.wake)
+	}
 	if commit.err != nil && commit.unwatched {
 		w.lost(commit.err)
 	}
