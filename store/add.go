@@ -18,9 +18,6 @@ const (
 	findingBits = 2
 )
 
-// pieceSize bounds the memory that one write takes, and what a list reads to get a head.
-const pieceSize = 256 << 10
-
 // Addition is a delivery on its way into the record.
 type Addition struct {
 	Delivery *Delivery
@@ -47,7 +44,7 @@ func (s *Store) Add(durability Durability, additions ...*Addition) *Commit {
 			a.detail, err = toJSON(&d.Detail)
 		}
 	}
-	return s.writer.queue(durability, func(tx *tx) error {
+	return s.writer.add(durability, func(tx *tx) error {
 		for _, a := range additions {
 			if err == nil {
 				err = tx.add(a)
@@ -88,16 +85,12 @@ func (t *tx) add(a *Addition) error {
 	if a.eventKey != 0 && d.Repeats == 0 {
 		t.tail.first[a.eventKey] = sighting{d.ID, a.bodyHash}
 	}
-	return t.addParts(d, a.Request.Raw())
+	return t.addParts(d, a.Request)
 }
 
-func (t *tx) addParts(d *Delivery, raw []byte) error {
-	id := d.ID << pieceBits
-	for piece := range slices.Chunk(raw, pieceSize) {
-		if err := t.exec("INSERT INTO pieces VALUES (?, ?)", id, piece); err != nil {
-			return err
-		}
-		id, t.logged = id+1, t.logged+len(piece)
+func (t *tx) addParts(d *Delivery, request *wire.Request) error {
+	if err := t.addPieces(d.ID, request); err != nil {
+		return err
 	}
 	for set, list := range d.Findings {
 		if len(list) > 0 || list != nil && FindingSet(set) == Later {

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"os"
+	"time"
 )
 
 // SQLite copies its write-ahead log into the database when the log is full, and
@@ -47,3 +49,16 @@ func (c *checkpointer) stop() {
 
 // release must follow the closing of the database: closing any descriptor of a file drops this process's locks on it.
 func (c *checkpointer) release() { _ = c.file.Close() }
+
+// emptyLog gives the log's disk space back. SQLite does not wait for another
+// checkpoint to end, so this does, for a while: the space is otherwise freed later.
+func emptyLog(ctx context.Context, db *sql.DB) error {
+	for until := time.Now().Add(5 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+		var busy bool
+		var logged, copied int
+		err := db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &logged, &copied)
+		if err != nil || !busy || time.Now().After(until) {
+			return err
+		}
+	}
+}

@@ -141,8 +141,9 @@ func (s *Store) search(ctx context.Context, where condition, text string, limit 
 				return errEnough
 			}
 		}
-		current, raw = id, append(raw, piece...)
-		return nil
+		current = id
+		raw, err = appendPiece(raw, piece)
+		return err
 	})
 	finish()
 	return ids, err

@@ -154,8 +154,7 @@ func (s *Store) shrink(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.db.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
-	return sqlite.Explain(err)
+	return sqlite.Explain(emptyLog(ctx, s.db))
 }
 
 // Size returns the bytes that the record takes on disk.

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"strings"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -52,7 +52,9 @@ func TestPruneBySizeGivesTheSpaceBack(t *testing.T) {
 	dir := t.TempDir()
 	listener := open(t, dir)
 	for n := range count {
-		a := addition("", strings.Repeat("x", size))
+		body := make([]byte, size) // Noise, which takes its full size when stored.
+		_, _ = rand.NewChaCha8([32]byte{byte(n)}).Read(body)
+		a := addition("", string(body))
 		if n == 0 {
 			a.Delivery.State = Pending
 		}

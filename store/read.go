@@ -42,10 +42,13 @@ func (s *Store) Request(ctx context.Context, id int64) (*wire.Request, error) {
 		var size int
 		var piece sql.RawBytes
 		err := rows.Scan(&size, &piece)
+		if err != nil {
+			return err
+		}
 		if raw == nil {
 			raw = make([]byte, 0, min(max(size, 0), wire.MaxRaw))
 		}
-		raw = append(raw, piece...)
+		raw, err = appendPiece(raw, piece)
 		return err
 	})
 	if err != nil {

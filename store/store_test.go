@@ -66,15 +66,15 @@ func everything(t *testing.T, s *Store) []int64 {
 func TestWritesDuringACommitShareTheNext(t *testing.T) {
 	s := open(t, t.TempDir())
 	begun, finish := make(chan struct{}), make(chan struct{})
-	s.writer.queue(Committed, func(*tx) error {
+	s.writer.add(Committed, func(*tx) error {
 		close(begun)
 		<-finish
 		return nil
 	})
 	<-begun
-	first, second := s.Add(Soon, addition("", "")), s.Add(Synced, addition("", ""))
+	first, second := s.Add(Committed, addition("", "")), s.Add(Synced, addition("", ""))
 	var synchronous int64
-	s.writer.queue(Committed, func(tx *tx) (err error) {
+	s.writer.add(Committed, func(tx *tx) (err error) {
 		synchronous, err = integer(t.Context(), tx.conn, "PRAGMA synchronous")
 		return err
 	})
@@ -88,7 +88,7 @@ func TestWritesDuringACommitShareTheNext(t *testing.T) {
 func TestFailedCommitLeavesNoTrace(t *testing.T) {
 	lost, broken := make(chan error, 1), errors.New("broken")
 	s := must(Open(t.TempDir(), func(err error) { lost <- err }))
-	s.writer.queue(Soon, func(tx *tx) error { return errors.Join(tx.add(keyed(addition("a", "1"))), broken) })
+	succeeds(t, s.writer.do(Soon, func(tx *tx) error { return errors.Join(tx.add(keyed(addition("a", "1"))), broken) }))
 	equal(t, "the loss is reported", errors.Is(<-lost, broken), true)
 	d := add(t, s, addition("a", "2"))
 	equal(t, "the next one's id and first sighting", []int64{d.ID, d.Repeats}, []int64{1, 0})
@@ -104,9 +104,12 @@ func keyed(a *Addition) *Addition {
 func TestReadsAndCloseWaitForEarlierWrites(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir)
-	s.Add(Soon, addition("", ""))
+	addSoon := func() {
+		succeeds(t, s.writer.do(Soon, func(tx *tx) error { return tx.add(addition("", "")) }))
+	}
+	addSoon()
 	equal(t, "the ids", everything(t, s), []int64{1})
-	s.Add(Soon, addition("", ""))
+	addSoon()
 	succeeds(t, s.Close())
 	equal(t, "the ids", everything(t, open(t, dir)), []int64{1, 2})
 }
@@ -182,8 +185,7 @@ func TestSearchSeesThroughFramingAndCompression(t *testing.T) {
 	succeeds(t, w.Close())
 	chunked := addition("", "")
 	chunked.Request = must(wire.ParseRequest([]byte("POST / HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n3\r\nnä\r\n3\r\ndel\r\n0\r\n\r\n")))
-	headSize := len(addition("", strings.Repeat("x", pieceSize)).Request.Head())
-	acrossPieces := addition("", strings.Repeat("x", pieceSize-headSize-2)+"nädel")
+	acrossPieces := addition("", strings.Repeat("x", pieceSize-2)+"nädel")
 	add(t, s, addition("", "hay"), addition("", packed.String(), wire.Field{Name: "Content-Encoding", Value: "gzip"}), chunked, acrossPieces,
 		addition("", "\xff\x00", wire.Field{Name: "X-Note", Value: "nädel"}), addition("", "100%"))
 	equal(t, "all", must(s.Find(t.Context(), Filter{Search: "NÄDEL"}, 10)), []int64{5, 4, 3, 2})

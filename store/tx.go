@@ -12,8 +12,9 @@ type tx struct {
 	db         *sql.DB
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
-	synced     bool // PRAGMA synchronous is FULL
-	logged     int  // roughly the bytes written to the log since the checkpointer was woken
+	synced     bool   // PRAGMA synchronous is FULL
+	logged     int    // roughly the bytes written to the log since the checkpointer was woken
+	block      []byte // the room to compress a piece in
 
 	tail      tail
 	tailKnown bool // tail has been caught up in this transaction

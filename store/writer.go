@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
@@ -14,7 +15,7 @@ type Durability int
 
 // The durabilities.
 const (
-	Soon      Durability = iota // it joins the next commit, which is at most linger away
+	Soon      Durability = iota // it is committed after at most linger
 	Committed                   // it survives the process
 	Synced                      // it survives the machine
 )
@@ -49,7 +50,7 @@ type writer struct {
 	mu        sync.Mutex
 	next      *Commit
 	last      *Commit // the newest that is not yet done
-	lingering bool
+	lingering []func(*tx) error
 	closed    bool
 
 	tx tx // owned by run
@@ -61,10 +62,37 @@ func newWriter(db *sql.DB, path string, lost func(error)) *writer {
 	return w
 }
 
-// queue adds a write to the next commit. An error from it fails the whole commit.
-func (w *writer) queue(durability Durability, write func(*tx) error) *Commit {
+// add queues a new delivery, whose sender is waiting. It may pass writes that are
+// wanted Soon: those are about other deliveries, and cost less many at a time.
+func (w *writer) add(durability Durability, write func(*tx) error) *Commit {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	return w.queue(durability, write)
+}
+
+// do makes a write after all earlier ones, and waits for it unless it is wanted Soon.
+// An error from it fails its whole commit.
+func (w *writer) do(durability Durability, write func(*tx) error) error {
+	w.mu.Lock()
+	if durability > Soon {
+		w.queueLingering()
+		commit := w.queue(durability, write)
+		w.mu.Unlock()
+		return commit.Wait()
+	}
+	defer w.mu.Unlock()
+	if w.lingering = append(w.lingering, write); len(w.lingering) == 1 {
+		time.AfterFunc(linger, func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.queueLingering()
+		})
+	}
+	return nil
+}
+
+// queue adds writes to the next commit. The caller holds mu.
+func (w *writer) queue(durability Durability, writes ...func(*tx) error) *Commit {
 	if w.closed {
 		refused := &Commit{done: make(chan struct{}), err: errClosed}
 		close(refused.done)
@@ -73,47 +101,30 @@ func (w *writer) queue(durability Durability, write func(*tx) error) *Commit {
 	if w.next == nil {
 		w.next = &Commit{done: make(chan struct{})}
 		w.last = w.next
+		nudge(w.wake)
 	}
-	w.next.writes = append(w.next.writes, write)
+	w.next.writes = append(w.next.writes, writes...)
 	w.next.durability = max(w.next.durability, durability)
-	if durability > Soon {
-		w.signal()
-		return w.next
-	}
-	w.next.unwatched = true
-	if !w.lingering {
-		w.lingering = true
-		time.AfterFunc(linger, func() {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.lingering = false
-			w.signal()
-		})
-	}
 	return w.next
 }
 
-// do queues a write, and waits for it unless it is wanted Soon.
-func (w *writer) do(durability Durability, write func(*tx) error) error {
-	commit := w.queue(durability, write)
-	if durability == Soon {
-		return nil
+func (w *writer) queueLingering() {
+	if len(w.lingering) > 0 {
+		w.queue(Soon, w.lingering...).unwatched = true
+		w.lingering = nil
 	}
-	return commit.Wait()
 }
 
 // flush lets a reader see every write that was queued before it.
 func (w *writer) flush() {
 	w.mu.Lock()
+	w.queueLingering()
 	last := w.last
 	w.mu.Unlock()
 	if last != nil {
-		w.signal()
 		<-last.done
 	}
 }
-
-func (w *writer) signal() { nudge(w.wake) }
 
 func nudge(wake chan<- struct{}) {
 	select {
@@ -126,6 +137,7 @@ func (w *writer) run() {
 	defer close(w.stopped)
 	defer w.checkpointer.stop()
 	for range w.wake {
+		runtime.Gosched() // Lets the deliveries that came together join one commit.
 		w.mu.Lock()
 		commit, closed := w.next, w.closed
 		w.next = nil
@@ -159,10 +171,11 @@ func (w *writer) finish(commit *Commit) {
 
 func (w *writer) close() error {
 	w.mu.Lock()
+	w.queueLingering()
 	already := w.closed
 	w.closed = true
 	w.mu.Unlock()
-	w.signal()
+	nudge(w.wake)
 	<-w.stopped
 	if already {
 		return nil
