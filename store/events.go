@@ -82,6 +82,15 @@ func (t *tx) firstSighting(key int64) (sighting, error) {
 	return seen, err
 }
 
+// ShortenTail spares other processes the reading of a long tail. It is work for a quiet moment.
+func (s *Store) ShortenTail(ctx context.Context) error {
+	length, err := integer(ctx, s.db, "SELECT coalesce((SELECT max(id) FROM deliveries), 0) - events_through FROM counters")
+	if err != nil || length < idleTail {
+		return err
+	}
+	return s.writer.do(Committed, func(tx *tx) error { return tx.indexEvents(idleTail) })
+}
+
 // indexEvents moves the tail into the events table once it spans this many deliveries.
 func (t *tx) indexEvents(atLeast int64) error {
 	if err := t.catchUp(); err != nil || t.tail.lastID-t.tail.after < atLeast {

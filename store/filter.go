@@ -1,16 +1,11 @@
 package store
 
 import (
-	"bytes"
-	"context"
-	"database/sql"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"whyhook/inspect/finding"
-	"whyhook/tunnel/wire"
 )
 
 // Filter selects deliveries. A zero field selects all.
@@ -83,81 +78,4 @@ func (f Filter) inBlock(block int64) condition {
 	since, until := f.period()
 	c.and("received_at BETWEEN ? AND ?", since, until)
 	return c
-}
-
-// Find returns the ids of up to limit matching deliveries, newest first unless
-// the filter says otherwise. It reads a block at a time, so no read is long.
-func (s *Store) Find(ctx context.Context, f Filter, limit int) ([]int64, error) {
-	s.writer.flush()
-	blocks, err := s.candidateBlocks(ctx, f)
-	if err != nil {
-		return nil, err
-	}
-	order := " ORDER BY d.id"
-	if !f.OldestFirst {
-		order += " DESC"
-		slices.Reverse(blocks)
-	}
-	var ids []int64
-	for _, block := range blocks {
-		if len(ids) >= limit {
-			break
-		}
-		where := f.inBlock(block.number)
-		var found []int64
-		if f.Search == "" {
-			found, err = integers(ctx, s.db, "SELECT id FROM deliveries d WHERE 1"+where.sql+order+" LIMIT ?", append(where.args, limit-len(ids))...)
-		} else {
-			where.sql += order + ", p.id"
-			found, err = s.search(ctx, where, f.Search, limit-len(ids))
-		}
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, found...)
-	}
-	return ids, nil
-}
-
-func (s *Store) search(ctx context.Context, where condition, text string, limit int) (ids []int64, err error) {
-	needle := bytes.ToLower([]byte(text))
-	var current int64
-	var raw []byte
-	finish := func() {
-		if current != 0 && len(ids) < limit && holds(raw, needle) {
-			ids = append(ids, current)
-		}
-		raw = raw[:0]
-	}
-	query := "SELECT d.id, data FROM deliveries d CROSS JOIN pieces p ON " + within("p", pieceBits) + " WHERE 1" + where.sql
-	err = each(ctx, s.db, query, where.args, func(rows *sql.Rows) error {
-		var id int64
-		var piece sql.RawBytes
-		if err := rows.Scan(&id, &piece); err != nil {
-			return err
-		}
-		if id != current {
-			if finish(); len(ids) == limit {
-				return errEnough
-			}
-		}
-		current = id
-		raw, err = appendPiece(raw, piece)
-		return err
-	})
-	finish()
-	return ids, err
-}
-
-func holds(raw, needle []byte) bool {
-	lower := bytes.ToLower(raw)
-	if bytes.Contains(lower, needle) {
-		return true
-	}
-	// Only Transfer-Encoding or Content-Encoding can hide text from the raw bytes.
-	if !bytes.Contains(lower, []byte("t-encoding:")) && !bytes.Contains(lower, []byte("r-encoding:")) {
-		return false
-	}
-	request, err := wire.ParseRequest(raw)
-	return err == nil && (request.Chunked() || request.Compressed()) && bytes.Contains(bytes.ToLower(request.Readable()), needle)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"math/rand/v2"
 	"path"
 	"slices"
@@ -18,6 +19,8 @@ type model struct {
 	start time.Time
 	list  []*Delivery
 }
+
+const needle = "needle"
 
 func pick[T any](m *model, from ...T) T { return from[m.IntN(len(from))] }
 
@@ -40,7 +43,7 @@ func (m *model) grow() {
 		}))
 	}
 	for range 1 + m.IntN(8) {
-		a := addition("", "")
+		a := addition("", pick(m, "hay", needle))
 		d := a.Delivery
 		d.Judgement, d.Progress, d.EndpointID, d.EventID = m.judgement(), m.progress(Progress{}), m.Int64N(3), pick(m, "", "x")
 		d.ReceivedAt = m.start.Add(time.Duration(len(m.list)+m.IntN(10)) * time.Second)
@@ -78,7 +81,7 @@ func matches(f Filter, d *Delivery) bool {
 	return (f.State == "" || f.State == d.State) && (f.Verdict == "" || f.Verdict == d.Verdict) && (f.Provider == "" || f.Provider == d.Provider) &&
 		(f.EventType == "" || must(path.Match(f.EventType, d.EventType))) && (f.EndpointID == 0 || f.EndpointID == d.EndpointID) &&
 		(!f.Troubled || troubled) && !d.ReceivedAt.Before(f.Since) && (f.Until.IsZero() || !d.ReceivedAt.After(f.Until)) &&
-		d.ID > f.AfterID && (f.BeforeID == 0 || d.ID < f.BeforeID)
+		d.ID > f.AfterID && (f.BeforeID == 0 || d.ID < f.BeforeID) && (f.Search == "" || d.BodySize == len(needle))
 }
 
 func (m *model) scan(f Filter) (ids []int64, counts map[Tally]int64) {
@@ -107,6 +110,7 @@ func (m *model) check() {
 	equal(m.t, "the tallies", counts, want)
 
 	f.AfterID, f.BeforeID = pick(m, 0, pick(m, m.list...).ID), pick(m, 0, pick(m, m.list...).ID)
+	f.Search = pick(m, "", needle)
 	ids, _ := m.scan(f)
 	limit := pick(m, 3, 1000)
 	equal(m.t, "the ids", must(m.Find(ctx, f, limit)), ids[:min(limit, len(ids))])
@@ -123,8 +127,8 @@ func TestFiltersAndTalliesEqualAPlainScan(t *testing.T) {
 			if step%3 == 0 {
 				m.grow()
 			}
-			for more := m.IntN(2) == 0; more; {
-				more = must(m.Tidy(t.Context()))
+			if m.IntN(2) == 0 {
+				succeeds(t, errors.Join(m.Seal(t.Context()), m.ShortenTail(t.Context())))
 			}
 			if step == 40 {
 				before := m.start.Add(time.Duration(len(m.list)/3) * time.Second)

@@ -148,8 +148,8 @@ func (s *Store) shrink(ctx context.Context) error {
 			return err
 		})
 	}
-	for more := true; err == nil && more; {
-		more, err = s.Tidy(ctx)
+	if err == nil {
+		err = s.Seal(ctx)
 	}
 	if err != nil {
 		return err

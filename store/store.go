@@ -23,7 +23,10 @@ var ErrNotFound = errors.New("not found")
 //go:embed schema.sql
 var format1 string
 
-const pageSize = 8192
+const (
+	pageSize       = 8192
+	maxConnections = 8
+)
 
 var format = sqlite.Format{ApplicationID: 0x77687968, PageSize: pageSize, Migrations: []string{format1}}
 
@@ -45,8 +48,8 @@ func Open(dir string, lost func(error)) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db.SetMaxOpenConns(8)
-	db.SetMaxIdleConns(4)
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections / 2)
 	return &Store{path: path, db: db, writer: newWriter(db, path, lost)}, nil
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -9,10 +10,10 @@ import (
 	"whyhook/inspect/finding"
 )
 
-// Deliveries are counted a block of ids at a time, while the listener has time
-// to spare. A count then reads the tallies of sealed blocks and scans only the
-// rest, and a filter passes over the blocks that cannot match. Changing a
-// delivery unseals its block.
+// Deliveries are counted a block of ids at a time, once the block is full. A
+// count then reads the tallies of sealed blocks and scans only the rest, and a
+// filter passes over the blocks that cannot match. Changing a delivery unseals
+// its block.
 const blockBits = 13
 
 func blockRange(block int64) (low, high int64) {
@@ -120,24 +121,21 @@ func (s *Store) Count(ctx context.Context) (all, inTrouble int64, err error) {
 	return all, inTrouble, err
 }
 
-// Tidy does one short step of the work that keeps reads fast, and reports whether more is left.
-func (s *Store) Tidy(ctx context.Context) (more bool, err error) {
+// Seal tallies each full block that lacks it, a commit for each, which keeps reads fast.
+func (s *Store) Seal(ctx context.Context) error {
 	blocks, err := s.candidateBlocks(ctx, Filter{})
 	if err != nil {
-		return false, err
+		return err
 	}
-	// The newest block is still filling.
-	unsealed := slices.DeleteFunc(blocks[:max(0, len(blocks)-1)], func(b block) bool { return b.whole })
-	unindexed, err := integer(ctx, s.db, "SELECT coalesce((SELECT max(id) FROM deliveries), 0) - events_through FROM counters")
-	if err != nil || len(unsealed) == 0 && unindexed < idleTail {
-		return false, err
-	}
-	return len(unsealed) > 1, s.writer.do(Committed, func(tx *tx) error {
-		if err := tx.indexEvents(idleTail); err != nil || len(unsealed) == 0 {
+	for _, b := range blocks[:max(0, len(blocks)-1)] { // The newest is still filling.
+		if b.whole {
+			continue
+		}
+		if err := cmp.Or(s.writer.do(Committed, func(tx *tx) error { return tx.seal(b.number) }), ctx.Err()); err != nil {
 			return err
 		}
-		return tx.seal(unsealed[0].number)
-	})
+	}
+	return nil
 }
 
 func (t *tx) seal(block int64) error {

@@ -35,10 +35,7 @@ func fill(t testing.TB, home string, count int) {
 			batch = nil
 		}
 	}
-	for more := true; more; {
-		more, err = record.Tidy(t.Context())
-		must(t, err)
-	}
+	must(t, record.Seal(t.Context()))
 	must(t, record.Close())
 }
 

@@ -53,23 +53,21 @@ func (s *Session) follow(ctx context.Context, each func(changed bool)) {
 	}
 }
 
-// tidy keeps reads fast, except during a flood, which has better use for the time.
+// tidy keeps reads fast. During a flood it leaves the tail of event ids, which costs less to index the longer it is.
 func (s *Session) tidy(ctx context.Context) {
 	const floodPerSecond = 3000
 	for last, tidied := int64(0), int64(-1); ctx.Err() == nil; sleep(ctx, time.Second) {
-		newest, _ := s.ResolveID(ctx, "last")
 		version, _ := s.record.Version()
-		flood := last != 0 && newest-last > floodPerSecond
-		if last = newest; flood || version == tidied {
+		if version == tidied {
 			continue
 		}
-		more, err := true, error(nil)
-		for began := time.Now(); more && err == nil && time.Since(began) < time.Second/2; {
-			more, err = s.record.Tidy(ctx)
+		newest, _ := s.ResolveID(ctx, "last")
+		err := s.record.Seal(ctx)
+		if err == nil && newest-last <= floodPerSecond {
+			err, tidied = s.record.ShortenTail(ctx), version
 		}
-		if s.report(ctx, "index the record", err); !more {
-			tidied = version
-		}
+		last = newest
+		s.report(ctx, "index the record", err)
 	}
 }
 
