@@ -10,7 +10,7 @@ import (
 )
 
 // A request is stored in pieces. The first is plain: the whole of a small
-// request, or the head of a large one, so a list reads little. The others are S2
+// request, or the head of a large one, so a list reads little. The others are Snappy
 // blocks, because compressing JSON costs less than writing it twice, to the log
 // and to the database.
 const (
@@ -33,7 +33,7 @@ func (t *tx) addPieces(deliveryID int64, request *wire.Request) error {
 		return err
 	}
 	for piece := range slices.Chunk(raw[plain:], pieceSize) {
-		t.block = s2.Encode(t.block[:cap(t.block)], piece)
+		t.block = s2.EncodeSnappy(t.block[:cap(t.block)], piece)
 		if err := insert(t.block); err != nil {
 			return err
 		}

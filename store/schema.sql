@@ -40,7 +40,7 @@ CREATE INDEX owed ON deliveries (next_attempt_at, endpoint_id) WHERE next_attemp
 -- The tables below key a delivery's rows by (its id << bits) + n, which needs no second index.
 CREATE TABLE pieces (
     id   INTEGER PRIMARY KEY, -- 8 bits
-    data BLOB NOT NULL        -- piece 0 is plain, and holds the head; the others are S2 blocks
+    data BLOB NOT NULL        -- piece 0 is plain, and holds the head; the others are Snappy blocks
 );
 CREATE TABLE attempts (
     id        INTEGER PRIMARY KEY, -- 24 bits: the attempt's number
