@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 )
@@ -17,7 +18,6 @@ var loads = []load{
 	{name: "16 KB, 32 connections", size: 16 << 10, connections: 32},
 	{name: "1 KB, 1 connection", size: 1 << 10, connections: 1},
 	{name: "1 MB, 8 connections", size: 1 << 20, connections: 8},
-	{name: "1 KB, 90% bad signatures", size: 1 << 10, connections: 32, badPercent: 90},
 }
 
 // compareTunnels prints each tunnel's throughput and latency under each load, and whyhook's ratio to it.
@@ -26,10 +26,10 @@ func (l *lab) compareTunnels(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(os.Stdout, 20, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(os.Stdout, 22, 0, 2, ' ', 0)
 	for _, load := range loads {
 		tunnels := slices.DeleteFunc(l.tunnels(), func(t path) bool {
-			return !wanted.MatchString(load.name+"/"+t.name) || load.badPercent > 0 && t.name != ours
+			return !wanted.MatchString(load.name+"/"+t.name) || t.name == oursWhenBad && load != loads[0]
 		})
 		if len(tunnels) == 0 {
 			continue
@@ -64,6 +64,9 @@ func (l *lab) compareTunnels(ctx context.Context) error {
 
 // measure runs one load through fresh processes, with nothing else alive.
 func (l *lab) measure(ctx context.Context, t path, load load) (m measurement, err error) {
+	if t.name == oursWhenBad {
+		load = load.mostlyBad()
+	}
 	r, err := l.newRig()
 	if err != nil {
 		return m, err
@@ -78,7 +81,7 @@ func (l *lab) measure(ctx context.Context, t path, load load) (m measurement, er
 	if _, err := load.run(ctx, r.entry, l.round/10); err != nil { // Warms it up.
 		return m, err
 	}
-	if m, err = load.run(ctx, r.entry, l.round); err != nil || t.name != ours {
+	if m, err = load.run(ctx, r.entry, l.round); err != nil || !strings.HasPrefix(t.name, ours) {
 		return m, err
 	}
 	return m, l.checkRecord(ctx, r, load)

@@ -41,6 +41,11 @@ type load struct {
 	pace        time.Duration // on each connection, from one delivery to the next
 }
 
+func (l load) mostlyBad() load {
+	l.name, l.badPercent = l.name+", 90% bad signatures", 90
+	return l
+}
+
 type measurement struct {
 	answered  int
 	perSecond float64

@@ -37,7 +37,7 @@ func (l *lab) soakListener(ctx context.Context) error {
 				return err
 			}
 		}
-		for _, load := range []load{loads[1], loads[3], loads[4], {name: "25 MB, 1 connection", size: 25e6, connections: 1}} {
+		for _, load := range []load{loads[1], loads[3], loads[0].mostlyBad(), {name: "25 MB, 1 connection", size: 25e6, connections: 1}} {
 			if err := report(load.name, load, l.round); err != nil {
 				return err
 			}

@@ -21,16 +21,19 @@ type path struct {
 }
 
 const (
-	ours     = "whyhook"
-	frp      = "frp http"
-	baseline = "2 x ReverseProxy"
+	ours        = "whyhook"
+	oursWhenBad = "whyhook, 90% bad"
+	frp         = "frp http"
+	baseline    = "2 x ReverseProxy"
 )
 
 // tunnels lists those that can run here. Without frp, the baseline stands in for it.
 func (l *lab) tunnels() []path {
+	whyhook := func(ctx context.Context, r *rig) error { return l.startWhyhook(ctx, r) }
 	all := slices.DeleteFunc([]path{
 		{frp, []string{"frps", "frpc"}, startFrp},
-		{ours, nil, func(ctx context.Context, r *rig) error { return l.startWhyhook(ctx, r) }},
+		{ours, nil, whyhook},
+		{oursWhenBad, nil, whyhook},
 		{"chisel", []string{"chisel"}, startChisel},
 		{"mitmproxy", []string{"mitmdump"}, startMitmproxy},
 		{"none", nil, func(_ context.Context, r *rig) error { r.entry = r.handler.Addr().String(); return nil }},

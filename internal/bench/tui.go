@@ -28,24 +28,10 @@ func (l *lab) timeTUI(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, r.close()) }()
 	common := []string{"--home", "home", "--secret", secret, "--web", "127.0.0.1:0"}
 	listen, open := append([]string{"listen", r.handler.Addr().String(), "--addr", r.entry}, common...), append([]string{"open"}, common...)
-	// show starts a TUI, and times it until it lists deliveries.
-	show := func(args []string, until string) (*terminal.Terminal, time.Duration, error) {
-		cmd, began := exec.Command(l.whyhook, args...), time.Now()
-		cmd.Dir = r.dir
-		t, err := terminal.Start(cmd, 160, 50, color.Black)
-		if err != nil {
-			return nil, 0, err
-		}
-		if err := t.AwaitText(until); err != nil {
-			t.Close()
-			return nil, 0, err
-		}
-		return t, time.Since(began), nil
-	}
-	firstScreen := func(label string, args []string) error {
+	timeStart := func(label string, args []string) error {
 		var times []time.Duration
 		for range 2*l.rounds - 1 {
-			t, took, err := show(args, "[Why]")
+			t, took, err := l.show(r, args, listed)
 			if err != nil {
 				return err
 			}
@@ -56,7 +42,7 @@ func (l *lab) timeTUI(ctx context.Context) (err error) {
 		return nil
 	}
 
-	t, _, err := show(listen, "listening")
+	t, _, err := l.show(r, listen, "listening")
 	if err != nil {
 		return err
 	}
@@ -67,17 +53,17 @@ func (l *lab) timeTUI(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Printf("\nTUI at 160x50, %d deliveries stored\n", r.handler.handled.Load())
-	if err := firstScreen("listen", listen); err != nil {
+	if err := timeStart("listen", listen); err != nil {
 		return err
 	}
-	if t, _, err = show(listen, "[Why]"); err != nil {
+	if t, _, err = l.show(r, listen, listed); err != nil {
 		return err
 	}
 	defer t.Close()
 
 	began, before := time.Now(), r.handler.handled.Load()
 	err = whileArriving(ctx, r.entry, perSecond, func() error {
-		if err := firstScreen("open, beside the listener under load", open); err != nil {
+		if err := timeStart("open, beside the listener under load", open); err != nil {
 			return err
 		}
 		return timeKeys(t, 2*l.round)
@@ -87,6 +73,24 @@ func (l *lab) timeTUI(ctx context.Context) (err error) {
 	}
 	fmt.Printf("arriving meanwhile: %.0f a second\n", float64(r.handler.handled.Load()-before)/time.Since(began).Seconds())
 	return reportCosts(t.Process.Pid, 4*l.round)
+}
+
+// listed is on the screen once the TUI shows a delivery.
+const listed = "[Why]"
+
+// show starts a TUI, and times it until a text is on its screen.
+func (l *lab) show(r *rig, args []string, until string) (*terminal.Terminal, time.Duration, error) {
+	cmd, began := exec.Command(l.whyhook, args...), time.Now()
+	cmd.Dir = r.dir
+	t, err := terminal.Start(cmd, 160, 50, color.Black)
+	if err != nil {
+		return nil, 0, err
+	}
+	if err := t.AwaitText(until); err != nil {
+		t.Close()
+		return nil, 0, err
+	}
+	return t, time.Since(began), nil
 }
 
 // whileArriving sends deliveries at a steady rate until measure returns.

@@ -15,17 +15,20 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// A task is a command line, or "GET" and a path of the page or the API. {id} is a delivery's id.
+const firstScreen = "the TUI's first screen"
+
+// A task is a command line, firstScreen, or "GET" and a path of the page or the API. {id} is a delivery's id.
 var (
 	recordTasks = []string{
 		"--version", "list", "list --json", "list --state blocked", "list --event no.such.event", "list --until 2020-01-01",
 		"show {id}", "why {id} --secret " + secret, "stats", "list --search no-such-text", "replay {id} --dry-run", "share {id} -o page.html",
+		firstScreen, "GET /page/overview", "GET /page/overview?q=state:blocked", "GET /page/deliveries/{id}",
 		"GET /api/v1/webhooks/deliveries", "GET /api/v1/webhooks/deliveries?State=blocked", "GET /api/v1/webhooks/deliveries/{id}",
 	}
 	bodyTasks = []string{
 		"list", "show {id}", "show {id} --raw", "why {id} --secret " + secret, "why {id} --secret d3Jvbmctc2VjcmV0", "replay {id}",
 		"replay {id} --resign --secret " + secret, "export {id} -o one.http", "why one.http --secret " + secret, "share {id} -o page.html",
-		"import page.html --home teammate", "GET /api/v1/webhooks/deliveries/{id}",
+		"import page.html --home teammate", firstScreen, "GET /page/deliveries/{id}", "GET /api/v1/webhooks/deliveries/{id}",
 	}
 )
 
@@ -45,7 +48,7 @@ func (l *lab) timeViews(ctx context.Context) error {
 					return err
 				}
 			}
-			time.Sleep(3*time.Second + time.Duration(count)*10*time.Microsecond) // The listener indexes once it is idle.
+			time.Sleep(3 * time.Second) // The listener is still explaining bad signatures.
 			if err := results.add(ctx, l, r, humanize.Comma(count), count/2); err != nil {
 				return err
 			}
@@ -58,7 +61,7 @@ func (l *lab) timeViews(ctx context.Context) error {
 func (l *lab) timeBodies(ctx context.Context) error {
 	return l.withListener(ctx, func(r *rig) error {
 		results := newResults("body", bodyTasks)
-		delivering := "deliver it through the relay"
+		delivering := []string{"deliver it through the relay"}
 		for _, size := range []int{100, 7_000, 300_000, 3_000_000, 25_000_000} {
 			var times []time.Duration
 			for range l.rounds {
@@ -68,12 +71,12 @@ func (l *lab) timeBodies(ctx context.Context) error {
 				}
 				times = append(times, m.median)
 			}
-			delivering += "\t" + milliseconds(median(times))
+			delivering = append(delivering, milliseconds(median(times)))
 			if err := results.add(ctx, l, r, humanize.Bytes(uint64(size)), l.newestID(ctx, r)); err != nil {
 				return err
 			}
 		}
-		results.rows = append(results.rows, delivering)
+		results.rows = append(results.rows, strings.Join(delivering, "\t"))
 		return results.print()
 	})
 }
@@ -117,11 +120,11 @@ func (t *results) add(ctx context.Context, l *lab, r *rig, heading string, id in
 	for i, task := range t.tasks {
 		var times []time.Duration
 		for range 2*l.rounds - 1 {
-			began := time.Now()
-			if err := l.do(ctx, r, strings.ReplaceAll(task, "{id}", fmt.Sprint(id))); err != nil {
+			took, err := l.time(ctx, r, strings.ReplaceAll(task, "{id}", fmt.Sprint(id)))
+			if err != nil {
 				return err
 			}
-			times = append(times, time.Since(began))
+			times = append(times, took)
 		}
 		t.rows[i+1] += "\t" + milliseconds(median(times))
 	}
@@ -135,6 +138,19 @@ func (t *results) print() error {
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+
+func (l *lab) time(ctx context.Context, r *rig, task string) (time.Duration, error) {
+	if task == firstScreen {
+		t, took, err := l.show(r, []string{"open", "--home", "home", "--web", "127.0.0.1:0"}, listed)
+		if err == nil {
+			t.Close()
+		}
+		return took, err
+	}
+	began := time.Now()
+	err := l.do(ctx, r, task)
+	return time.Since(began), err
+}
 
 func (l *lab) do(ctx context.Context, r *rig, task string) error {
 	target, isGet := strings.CutPrefix(task, "GET ")
