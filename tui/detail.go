@@ -42,8 +42,8 @@ type detailPane struct {
 // content is a delivery's detail, with what is too slow to work out while drawing.
 type content struct {
 	*session.Detail
-	revealed                    bool
-	prettyRequest, prettyAnswer []byte
+	revealed                            bool
+	signed, prettyRequest, prettyAnswer []byte
 }
 
 func readContent(ctx context.Context, s *session.Session, id int64, reveal bool) (*content, error) {
@@ -51,7 +51,7 @@ func readContent(ctx context.Context, s *session.Session, id int64, reveal bool)
 	if err != nil {
 		return nil, err
 	}
-	c := &content{Detail: detail, revealed: reveal}
+	c := &content{Detail: detail, revealed: reveal, signed: detail.SignedContent()}
 	c.prettyRequest = present.Pretty(detail.Request.Header.MediaType(), detail.Request.Readable())
 	if answered := detail.Answered(); answered != nil && answered.Answer != nil {
 		c.prettyAnswer = present.Pretty(answered.Answer.Header.MediaType(), answered.Answer.Readable())

@@ -27,8 +27,8 @@ func (p *page) why() []block {
 			blocks = append(blocks, p.heading("Bytes that differ", present.Code(&d.Findings[i]).Text), p.diff(diff))
 		}
 	}
-	if p.content != nil && len(p.content.SignedContent) > 0 {
-		signed := p.text(p.content.SignedContent)
+	if p.content != nil && len(p.content.signed) > 0 {
+		signed := p.text(p.content.signed)
 		signed.lineEnds = true
 		blocks = append(blocks, p.heading("Signed content", present.Size(len(signed.data))), signed)
 	}

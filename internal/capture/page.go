@@ -2,21 +2,23 @@ package capture
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"time"
 
+	"github.com/klauspost/compress/gzip"
+
 	"whyhook/tunnel/wire"
 )
 
-// A page's requests are gzipped lines of JSON, in base64, in a comment. The
-// checksum of gzip shows any damage.
+// A page's deliveries are gzipped, in base64, in a comment. Each is a line of JSON
+// and then its request's bytes. The checksum of gzip shows any damage.
 const (
 	embedOpen    = "<!-- whyhook-deliveries "
 	embedVersion = "v1"
@@ -24,7 +26,7 @@ const (
 )
 
 type embedded struct {
-	Request  []byte          `json:"request"`
+	Size     int             `json:"size"` // of the request
 	URL      string          `json:"url,omitempty"`
 	At       time.Time       `json:"at,omitzero"`
 	Response []byte          `json:"response,omitempty"`
@@ -39,16 +41,16 @@ func Embed(items []Item) (string, error) {
 	zipper := gzip.NewWriter(&packed)
 	size := 0
 	for _, item := range items {
-		one := embedded{Request: item.Request.Raw(), URL: item.URL, At: item.At, Masked: item.Masked, Record: item.Record}
+		one := embedded{Size: len(item.Request.Raw()), URL: item.URL, At: item.At, Masked: item.Masked, Record: item.Record}
 		if item.Response != nil {
 			one.Response = item.Response.Raw()
 		}
 		line, err := json.Marshal(one)
-		if size += len(line) + 1; size > MaxFile || len(items) > maxItems {
+		if size += len(line) + 1 + one.Size; size > MaxFile || len(items) > maxItems {
 			return "", errors.New("the deliveries are too large for one page; share fewer, or leave out their bodies")
 		}
 		if err == nil {
-			_, err = zipper.Write(append(line, '\n'))
+			_, err = (&net.Buffers{line, {'\n'}, item.Request.Raw()}).WriteTo(zipper)
 		}
 		if err != nil {
 			return "", err
@@ -62,7 +64,7 @@ func Embed(items []Item) (string, error) {
 
 func base64Lines(data []byte) string {
 	const bytesPerLine = 57
-	var lines []byte
+	lines := make([]byte, 0, len(data)*7/5)
 	for piece := range slices.Chunk(data, bytesPerLine) {
 		lines = append(base64.StdEncoding.AppendEncode(lines, piece), '\n')
 	}
@@ -90,26 +92,26 @@ func unpack(comment []byte) ([]Item, error) {
 		return nil, errors.New("a newer whyhook wrote this page; upgrade to read it")
 	}
 	encoded = bytes.ReplaceAll(bytes.ReplaceAll(encoded, []byte(" "), nil), []byte("\t"), nil) // A formatter may indent it.
-	var lines []byte
+	var unpacked []byte
 	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
 	if err == nil {
-		lines, err = io.ReadAll(io.LimitReader(unzipper, MaxFile+1))
+		unpacked, err = io.ReadAll(io.LimitReader(unzipper, MaxFile+1))
 	}
 	switch {
 	case err != nil:
 		return nil, damaged(err)
-	case len(lines) > MaxFile:
+	case len(unpacked) > MaxFile:
 		return nil, errTooLarge
-	case bytes.Count(lines, []byte("\n")) > maxItems:
-		return nil, errTooMany
 	}
 	var items []Item
-	for line := range bytes.Lines(lines) {
-		item, err := readEmbedded(line)
-		if err != nil {
+	for len(unpacked) > 0 {
+		var item Item
+		if item, unpacked, err = readEmbedded(unpacked); err != nil {
 			return nil, damaged(err)
 		}
-		items = append(items, item)
+		if items = append(items, item); len(items) > maxItems {
+			return nil, errTooMany
+		}
 	}
 	return items, nil
 }
@@ -118,18 +120,20 @@ func damaged(err error) error {
 	return fmt.Errorf("the page's deliveries are damaged (%w); ask for the file again", err)
 }
 
-func readEmbedded(line []byte) (Item, error) {
+func readEmbedded(data []byte) (item Item, rest []byte, err error) {
+	line, rest := cutLine(data)
 	var one embedded
 	if err := json.Unmarshal(line, &one); err != nil {
-		return Item{}, err
+		return item, nil, err
 	}
-	req, err := wire.ParseRequest(one.Request)
-	item := Item{Request: req, URL: one.URL, At: one.At, Masked: one.Masked, Record: one.Record}
-	if err != nil || one.Response == nil {
-		return item, err
+	if one.Size < 0 || one.Size > len(rest) {
+		return item, nil, io.ErrUnexpectedEOF
 	}
-	if item.Response, err = wire.ParseResponse(one.Response, http.MethodPost); err != nil {
-		item.Response, err = wire.ParseResponse(one.Response, http.MethodHead)
+	item = Item{URL: one.URL, At: one.At, Masked: one.Masked, Record: one.Record}
+	if item.Request, err = wire.ParseRequest(rest[:one.Size:one.Size]); err == nil && one.Response != nil {
+		if item.Response, err = wire.ParseResponse(one.Response, http.MethodPost); err != nil {
+			item.Response, err = wire.ParseResponse(one.Response, http.MethodHead)
+		}
 	}
-	return item, err
+	return item, rest[one.Size:], err
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
 	"net/http"
@@ -66,7 +67,7 @@ func HTML(w io.Writer, b *session.Bundle) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.WriteString(w, embedded+"\n")
+	_, err = fmt.Fprint(w, embedded, "\n</body>\n</html>\n") // A template would drop the comment.
 	return err
 }
 

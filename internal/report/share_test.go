@@ -144,6 +144,48 @@ func TestNoSecretOrCredentialIsShared(t *testing.T) {
 	}
 }
 
+func TestNoCredentialIsSharedThroughAnAnswer(t *testing.T) {
+	// Each private value has this in it, so that a part of one is found too.
+	const private = "q7Zx"
+	say := func(contentType string, body func(r *http.Request) string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = io.WriteString(w, body(r))
+		}
+	}
+	echo := func(r *http.Request) string { return fmt.Sprint(r.URL, r.Header) }
+	for name, handler := range map[string]http.HandlerFunc{
+		"short values":      say("text/plain", echo),
+		"cut off in a gist": say("text/plain", func(r *http.Request) string { return strings.Repeat("x", 180) + r.Header.Get("Authorization") }),
+		"JSON":              say("application/json", func(*http.Request) string { return `{"error":"no","access_token": "` + private + `-1"}` }),
+		"a form":            say("application/x-www-form-urlencoded", func(*http.Request) string { return "error=no&password=" + private }),
+		"UTF-16":            say("text/plain", func(r *http.Request) string { return strings.Join(strings.Split(echo(r), ""), "\x00") }),
+	} {
+		p := reporttest.Start(t, handler)
+		p.Deliver(reporttest.GitHub("push", "/?token="+private+"&pwd="+private+"-2", "{}",
+			"Authorization: Bearer "+private+"-0123456789-0123456789", "Cookie: sid="+private+"-3", "X-Session-Id: "+private+"-456789"))
+		_, err := p.Replay(t.Context(), session.Subject{ID: 1}, session.ReplayOptions{Headers: []string{"Authorization: Bearer " + private + "-given-for-this-replay"}})
+		must(t, err)
+		for file, content := range shareAll(t, p, session.ShareOptions{}, 1) {
+			all := strings.NewReplacer("\x00", "", `\x00`, "").Replace(decoded(t, file, content))
+			if at := strings.Index(all, private); at >= 0 {
+				t.Errorf("%s: %s holds %q", name, file, all[max(0, at-80):at+len(private)])
+			}
+		}
+	}
+}
+
+func TestSharingWarnsOfACredentialInThePayload(t *testing.T) {
+	p := reporttest.Start(t, reporttest.Reserializing)
+	p.Deliver(reporttest.GitHub("push", "/", `{"client_secret":"pi_1_secret_2","token":"is invalid","name":"x"}`))
+	bundle, err := p.Share(t.Context(), []int64{1}, session.ShareOptions{})
+	must(t, err)
+	if warnings := strings.Join(bundle.Warnings, "\n"); !strings.Contains(warnings, "with the field client_secret. If") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
 func TestATeammateReplaysTheSameBytes(t *testing.T) {
 	imitation, err := capture.Embed(nil)
 	must(t, err)

@@ -1,11 +1,14 @@
 package secrets
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -55,7 +58,7 @@ func (m *Masker) maskField(field wire.Field) (string, []credential) {
 		return maskAuthorization(place, value)
 	case strings.HasSuffix(lower, "cookie"):
 		return stars, []credential{{place, cookieValues(value)}}
-	case slices.ContainsFunc(m.credentialHeaders, field.Is),
+	case slices.ContainsFunc(m.credentialHeaders, field.Is), isSessionName(field.Name),
 		kindOf(field.Name) == secretName && !strings.Contains(lower, "signature") && !strings.Contains(lower, "hmac") && !signsBody(value):
 		return stars, []credential{{place, []string{value}}}
 	case strings.HasPrefix(value, "/") || strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://"):
@@ -104,12 +107,14 @@ func signsBody(token string) bool {
 	})
 }
 
-// cookieValues leaves out short values, which are settings such as a language.
+// cookieValues keeps a short value with its name: alone, it may be a setting such as a language.
 func cookieValues(header string) []string {
 	var values []string
 	for cookie := range strings.SplitSeq(header, ";") {
 		if _, value, _ := strings.Cut(cookie, "="); len(value) >= minCandidate {
 			values = append(values, value)
+		} else {
+			values = append(values, strings.TrimSpace(cookie))
 		}
 	}
 	return values
@@ -139,6 +144,9 @@ func maskURL(address string) (string, []credential) {
 	for i, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
 		if plain, _ := url.QueryUnescape(name); !isMasked(value) && isCredentialParameter(cmp.Or(plain, name)) {
+			if len(value) < minMasked { // Alone, it is too short to look for.
+				value = pair
+			}
 			note("query parameter "+name, value)
 			pairs[i] = name + "=" + stars
 		}
@@ -148,8 +156,49 @@ func maskURL(address string) (string, []credential) {
 
 func isCredentialParameter(name string) bool {
 	switch strings.ToLower(name) {
-	case "code", "sig", "session", "sessionid", "session_id": // Azure's function keys and shared access signatures.
+	case "code", "sig", "pwd": // The first two are Azure's function keys and shared access signatures.
 		return true
 	}
-	return kindOf(name) == secretName
+	return kindOf(name) == secretName || isSessionName(name)
+}
+
+func isSessionName(name string) bool {
+	name = strings.TrimPrefix(strings.Join(wordsOf(name), ""), "x")
+	return name == "session" || name == "sessionid"
+}
+
+// namedValue matches a JSON member whose value is a string, or a form's field.
+var namedValue = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"([\w.-]{2,64})"\s*:\s*"((?:[^"\\]|\\.)+)|(?:^|[?&])([\w.-]{2,64})=([^&\s"'<>”]+)`)
+})
+
+// namedCredentials finds the values in JSON or a form whose names say that they grant access.
+func namedCredentials(text []byte) (found []span) {
+	if !bytes.Contains(text, []byte(`":`)) && !bytes.Contains(text, []byte("=")) {
+		return nil
+	}
+	for _, match := range namedValue().FindAllSubmatchIndex(text, -1) {
+		at := match[2:6]
+		if at[0] < 0 {
+			at = match[6:]
+		}
+		name, value := string(text[at[0]:at[1]]), string(text[at[2]:at[3]])
+		grants := kindOf(name) == secretName && !strings.EqualFold(name, "key") // Alone, it mostly names a record.
+		if grants && strings.Trim(value, "*") != "" && !isStockPassword(value) && !harmlessValue().MatchString(value) {
+			found = append(found, span{at[2], at[3], "the field " + name})
+		}
+	}
+	return found
+}
+
+// CredentialFields names the fields near the start of a JSON or form body that seem to grant access.
+func CredentialFields(body []byte) (names []string) {
+	const searched = 256 << 10
+	var found tally
+	for _, field := range namedCredentials(body[:min(len(body), searched)]) {
+		if len(found) < 5 {
+			found.add(field.label)
+		}
+	}
+	return found
 }

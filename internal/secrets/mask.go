@@ -15,6 +15,7 @@ import (
 type Masker struct {
 	known             []*needles
 	credentialHeaders []string
+	fields            bool // also hide a body's fields by their names
 }
 
 // NewMasker hides those of the known values that are secrets: not a plain URL,
@@ -38,14 +39,17 @@ func (m *Masker) knowing(more *needles) *Masker {
 	if len(more.byStart) == 0 {
 		return m
 	}
-	return &Masker{append(slices.Clip(m.known), more), m.credentialHeaders}
+	return &Masker{known: append(slices.Clip(m.known), more), credentialHeaders: m.credentialHeaders}
 }
 
 // Bytes hides known secrets. It returns data itself if there are none, and never changes it.
 func (m *Masker) Bytes(data []byte) []byte { return cover(data, m.find(data, escapeDepth)) }
 
-// Text is Bytes for a string.
-func (m *Masker) Text(text string) string { return string(m.Bytes([]byte(text))) }
+// Text is Bytes for prose, which may quote an answer: it also hides what stands under a credential's name.
+func (m *Masker) Text(text string) string {
+	data := m.Bytes([]byte(text))
+	return string(cover(data, namedCredentials(data)))
+}
 
 // URL hides known secrets, the userinfo and credential-like query values.
 func (m *Masker) URL(address string) string {
@@ -98,6 +102,9 @@ func (t *tally) add(what ...string) {
 // hide is Bytes, and tallies what it found in this place.
 func (m *Masker) hide(data []byte, place string, masked *tally) []byte {
 	spans := m.find(data, escapeDepth)
+	if m.fields {
+		spans = append(spans, namedCredentials(cover(data, spans))...)
+	}
 	for _, secret := range spans {
 		masked.add(secret.label, "in", place)
 	}

@@ -282,9 +282,9 @@ func TestEverySchemeKeepsItsSignatureAndLosesItsToken(t *testing.T) {
 			t.Fatalf("%s: %v", s.Slug, err)
 		}
 		signed++
-		inClear := knowing(secret).Text(string(req.Raw())) != string(req.Raw())
+		inClear := !bytes.Equal(knowing(secret).Bytes(req.Raw()), req.Raw())
 		got, masked := masker.Request(req)
-		if inClear != (got != req) || knowing(secret).Text(string(got.Raw())) != string(got.Raw()) {
+		if inClear != (got != req) || !bytes.Equal(knowing(secret).Bytes(got.Raw()), got.Raw()) {
 			t.Errorf("%s: masked %q in %q", s.Slug, masked, req.Head())
 		}
 	}

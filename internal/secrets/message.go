@@ -37,12 +37,14 @@ func (m *Masker) Answer(_ *wire.Request, resp *wire.Response) *wire.Response {
 }
 
 // SharedAnswer is Answer for showing to others. It also hides the answer's own
-// credentials, such as Set-Cookie, and any of req's that it repeats.
+// credentials, such as Set-Cookie or an access_token in its JSON, and any of req's that it repeats.
 func (m *Masker) SharedAnswer(req *wire.Request, resp *wire.Response) (*wire.Response, []string) {
 	if resp == nil {
 		return nil, nil
 	}
-	return m.For(req).answer(resp, true)
+	wary := *m.For(req)
+	wary.fields = resp.Header.MediaType() != "text/html"
+	return wary.answer(resp, true)
 }
 
 func (m *Masker) answer(resp *wire.Response, credentials bool) (*wire.Response, []string) {
@@ -133,7 +135,7 @@ func isFraming(field wire.Field) bool {
 // hideBody returns what follows the head. If reframed, that is a plain body, neither chunked nor compressed.
 func (m *Masker) hideBody(msg message, header wire.Header, masked *tally) (rest []byte, reframed bool) {
 	rest = msg.Raw()[len(msg.Head()):]
-	if len(m.known) == 0 {
+	if len(m.known) == 0 && !m.fields {
 		return rest, false
 	}
 	if msg.Compressed() {

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
@@ -58,8 +59,8 @@ func (n *needles) find(found []span, text []byte) []span {
 		}
 		var longest needle
 		for _, known := range n.byStart[start] {
-			if end := i + len(known.text); len(known.text) > len(longest.text) && end <= len(text) && string(text[i:end]) == known.text {
-				longest = known
+			if length := known.match(text[i:]); length > len(longest.text) {
+				longest = needle{known.text[:length], known.label}
 			}
 		}
 		end := i + len(longest.text)
@@ -72,6 +73,18 @@ func (n *needles) find(found []span, text []byte) []span {
 		}
 	}
 	return found
+}
+
+// match returns how much of the needle starts the text: all of it, the part before an ellipsis that cut it short, or 0.
+func (n needle) match(text []byte) int {
+	length := 0
+	for length < min(len(n.text), len(text)) && text[length] == n.text[length] {
+		length++
+	}
+	if rest := text[length:]; length == len(n.text) || bytes.HasPrefix(rest, []byte("…")) || bytes.HasPrefix(rest, []byte("...")) {
+		return length
+	}
+	return 0
 }
 
 // spellings returns a secret as a handler may hold it: tidied, without its prefix, or decoded into a key.
@@ -104,10 +117,10 @@ func spellings(secret string) []string {
 	return slices.DeleteFunc(slices.Compact(all), func(text string) bool { return len(text) < minMasked })
 }
 
-// encodings returns text as it is, in hex, and as it shows inside longer base64 at each alignment.
+// encodings returns text as it is, in hex, in UTF-16 of either order, and as it shows inside longer base64 at each alignment.
 func encodings(text string) []string {
 	lower := hex.EncodeToString([]byte(text))
-	all := []string{text, lower, strings.ToUpper(lower)}
+	all := []string{text, lower, strings.ToUpper(lower), strings.Join(strings.Split(text, ""), "\x00")}
 	for lead := range 3 {
 		shifted := append(make([]byte, lead), text...)
 		// The characters at either end also hold bits of whatever stands beside the secret.

@@ -42,7 +42,7 @@ func (s *Session) attempt(ctx context.Context, j *judge, kind store.Kind, target
 	}
 	o.answer = j.masker.Answer(request, o.unmasked)
 	o.Status, o.Answer = o.answer.Status, o.answer.Raw()
-	if !o.answer.OK() {
+	if !o.answer.OK() && !isBinary(o.answer) {
 		o.Error = answer.Gist(o.answer)
 	}
 	if len(o.Answer) > maxStoredAnswer {

@@ -119,7 +119,7 @@ func (s *Session) describeAfter(j *judge, d *store.Delivery, attempt *store.Atte
 	}
 	maskFindings(masker, view.Findings)
 	for i := range d.Attempts {
-		view.Attempts[i] = describeAttempt(masker, &d.Attempts[i])
+		view.Attempts[i] = describeAttempt(withCredentialsOf(masker, head, &d.Attempts[i]), &d.Attempts[i])
 	}
 	return view
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"whyhook/inspect/finding"
+	"whyhook/internal/secrets"
 	"whyhook/store"
 	"whyhook/tunnel/wire"
 )
@@ -14,11 +15,18 @@ import (
 // Detail is a delivery with its bytes and its answers.
 type Detail struct {
 	Delivery
-	Request       *wire.Request
-	Masked        []string // what was masked in it and in the answers
-	SignedContent []byte   // what its scheme signs; nil if unknown
-	Exchanges     []Exchange
+	Request   *wire.Request
+	Masked    []string // what was masked in it and in the answers
+	Exchanges []Exchange
+
+	stored                       *store.Delivery
+	unmasked                     *wire.Request
+	maskedRequest, maskedAnswers []string
+	signedContent                func() []byte
 }
+
+// SignedContent returns what the delivery's scheme signs, or nil if that is unknown.
+func (d *Detail) SignedContent() []byte { return d.signedContent() }
 
 // Exchange is an attempt with its answer.
 type Exchange struct {
@@ -58,12 +66,18 @@ func (s *Session) Detail(ctx context.Context, id int64, reveal bool) (*Detail, e
 	if d, err = s.searched(ctx, j, d, request); err != nil {
 		return nil, err
 	}
-	detail := &Detail{Delivery: s.describe(j, d), Request: request, SignedContent: j.verifierFor(d).SignedContent(inputOf(d, request))}
+	detail := &Detail{Delivery: s.describe(j, d), Request: request, stored: d, unmasked: request}
+	detail.signedContent = func() []byte {
+		content := j.verifierFor(d).SignedContent(inputOf(d, request))
+		if reveal {
+			return content
+		}
+		return j.masker.For(request).Bytes(content)
+	}
 	if reveal {
 		detail.URL = inputOf(d, request).URL
 	} else {
-		detail.Request, detail.Masked = j.masker.Request(request)
-		detail.SignedContent = j.masker.For(request).Bytes(detail.SignedContent)
+		detail.Request, detail.maskedRequest = j.masker.Request(request)
 	}
 	var previous *Exchange
 	detail.Exchanges = make([]Exchange, len(d.Attempts))
@@ -72,14 +86,24 @@ func (s *Session) Detail(ctx context.Context, id int64, reveal bool) (*Detail, e
 		*exchange = Exchange{Attempt: detail.Attempts[i], Answer: answerOf(request, &d.Attempts[i]), AnswerCut: d.Attempts[i].AnswerCut}
 		if exchange.Answer != nil && !reveal {
 			var masked []string
-			exchange.Answer, masked = j.masker.SharedAnswer(request, exchange.Answer)
-			detail.Masked = union(detail.Masked, masked)
+			exchange.Answer, masked = withCredentialsOf(j.masker, request, &d.Attempts[i]).SharedAnswer(request, exchange.Answer)
+			detail.maskedAnswers = union(detail.maskedAnswers, masked)
 		}
 		if exchange.Kind != store.Probe {
 			exchange.Change, previous = Compare(previous, exchange), exchange
 		}
 	}
+	detail.Masked = union(detail.maskedRequest, detail.maskedAnswers)
 	return detail, nil
+}
+
+// withCredentialsOf adds those that a person gave for one attempt, in a header, a target or an edit.
+func withCredentialsOf(masker *secrets.Masker, request *wire.Request, a *store.Attempt) *secrets.Masker {
+	if a.Kind != store.Replay || request == nil {
+		return masker
+	}
+	sent, _ := request.HeadWith(a.Patches...) // Without it there is nothing to add.
+	return masker.For(sent)
 }
 
 // searched returns the delivery with the findings for its verdict, where they can be had.
@@ -134,6 +158,8 @@ func Compare(before, after *Exchange) Change {
 			return "no answer", ""
 		case debugPage(e.Answer): // The rest of such a page differs every time.
 			return fmt.Sprint(e.Status()), valueOf(e.SafeErrorDetail)
+		case isBinary(e.Answer):
+			return fmt.Sprint(e.Status()), fmt.Sprintf("%d bytes that are not text", len(e.Answer.Body()))
 		}
 		return fmt.Sprint(e.Status()), string(e.Answer.Readable())
 	}

@@ -1,14 +1,14 @@
 package session
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
+	"strings"
 
-	"whyhook/inspect/answer"
 	"whyhook/internal/capture"
-	"whyhook/store"
+	"whyhook/internal/secrets"
 	"whyhook/tunnel/wire"
 )
 
@@ -42,67 +42,76 @@ type sharedRecord struct {
 func (s *Session) Share(ctx context.Context, ids []int64, options ShareOptions) (*Bundle, error) {
 	bundle := &Bundle{NoBody: options.NoBody}
 	for _, id := range ids {
-		d, request, err := s.open(ctx, Subject{ID: id})
-		if err != nil {
-			return nil, err
-		}
 		detail, err := s.Detail(ctx, id, false)
 		if err != nil {
 			return nil, err
 		}
-		var masked []string // in the request alone
-		if options.KeepCredentials {
-			detail.Request, detail.URL = request, inputOf(d, request).URL
-		} else {
-			_, masked = s.current().masker.Request(request)
+		if err := detail.prepare(options); err != nil {
+			return nil, err
 		}
-		if options.NoBody {
-			if err := detail.dropBodies(); err != nil {
-				return nil, err
-			}
-			masked = append(masked, "the body")
-		}
-		detail.trimAnswers()
-		masked = union(d.Detail.Masked, masked)
-		detail.Masked = union(masked, s.maskedInAnswers(d, request))
-		item, err := detail.item(d, masked)
+		item, err := detail.item()
 		if err != nil {
 			return nil, err
 		}
 		bundle.Details, bundle.Items = append(bundle.Details, detail), append(bundle.Items, item)
 		bundle.Masked = union(bundle.Masked, detail.Masked)
-		if signing, err := s.schemes.Find(d.Provider); err == nil && !signing.SignsTime() && signing.SignsBody() && !options.NoBody {
-			bundle.Warnings = union(bundle.Warnings, []string{fmt.Sprintf(
-				"%s signs no timestamp, so whoever has this file can send its deliveries to your handler for as long as the secret stays the same.", signing.Name)})
+		if !options.NoBody {
+			bundle.Warnings = union(bundle.Warnings, s.shareWarnings(detail))
 		}
 	}
 	return bundle, nil
 }
 
-func (s *Session) maskedInAnswers(d *store.Delivery, request *wire.Request) (masked []string) {
-	for i := range d.Attempts {
-		if response := answerOf(request, &d.Attempts[i]); response != nil {
-			if debugPage(response) && answer.Page(response) {
-				masked = union(masked, []string{"an error page, but for its title and error line"})
-			}
-			_, more := s.current().masker.SharedAnswer(request, response)
-			masked = union(masked, more)
-		}
+// shareWarnings are the risks of a payload, which is kept as it is because its signature covers it.
+func (s *Session) shareWarnings(d *Detail) (warnings []string) {
+	if signing, err := s.schemes.Find(d.Provider); err == nil && !signing.SignsTime() && signing.SignsBody() {
+		warnings = append(warnings, signing.Name+
+			" signs no timestamp, so whoever has this file can send its deliveries to your handler for as long as the secret stays the same.")
 	}
-	return masked
+	if fields := secrets.CredentialFields(d.Request.Readable()); len(fields) > 0 {
+		warnings = append(warnings, "The payload is kept as it was signed, with "+strings.Join(fields, ", ")+
+			". If that is private, use whyhook share --no-body.")
+	}
+	return warnings
 }
 
-// trimAnswers cuts each debug page to its title and error line.
-func (d *Detail) trimAnswers() {
-	for i := range d.Exchanges {
-		if exchange := &d.Exchanges[i]; exchange.Answer != nil && debugPage(exchange.Answer) {
-			exchange.Answer = wire.NewTextResponse(exchange.Answer.Status, valueOf(exchange.SafeErrorDetail))
-		}
+// prepare takes out what is safe on the user's own screen, but not on another's.
+func (d *Detail) prepare(options ShareOptions) error {
+	if options.KeepCredentials {
+		d.Request, d.URL, d.maskedRequest = d.unmasked, inputOf(d.stored, d.unmasked).URL, nil
 	}
+	d.maskedRequest = union(d.stored.Detail.Masked, d.maskedRequest)
+	if options.NoBody {
+		if err := d.dropBodies(); err != nil {
+			return err
+		}
+		d.maskedRequest = union(d.maskedRequest, []string{"the body"})
+	}
+	for i := range d.Exchanges {
+		d.maskedAnswers = union(d.maskedAnswers, d.Exchanges[i].trimAnswer())
+	}
+	d.Masked = union(d.maskedRequest, d.maskedAnswers)
+	return nil
 }
+
+// trimAnswer leaves out a body that may hold a secret that whyhook cannot find, and says so.
+func (e *Exchange) trimAnswer() (masked []string) {
+	switch {
+	case e.Answer == nil || len(e.Answer.Body()) == 0:
+	case debugPage(e.Answer):
+		e.Answer = wire.NewTextResponse(e.Answer.Status, valueOf(e.SafeErrorDetail))
+		return []string{"an error page, but for its title and error line"}
+	case isBinary(e.Answer):
+		e.Answer = withBody(e.Answer, nil)
+		return []string{"an answer that is not text"}
+	}
+	return nil
+}
+
+func isBinary(response *wire.Response) bool { return bytes.IndexByte(response.Readable(), 0) >= 0 }
 
 func (d *Detail) dropBodies() (err error) {
-	d.SignedContent = nil
+	d.signedContent = func() []byte { return nil }
 	for i := range d.Findings {
 		d.Findings[i].Diff = nil
 		for n := range d.Findings[i].Experiments {
@@ -121,7 +130,8 @@ func (d *Detail) dropBodies() (err error) {
 	return err
 }
 
-func (d *Detail) item(stored *store.Delivery, masked []string) (item capture.Item, err error) {
+func (d *Detail) item() (item capture.Item, err error) {
+	stored := d.stored
 	record := sharedRecord{Delivery: d.Delivery, Prefix: stored.Prefix, Host: stored.Detail.Host, Forwarded: stored.Detail.Forwarded}
 	for _, exchange := range d.Exchanges {
 		var raw []byte
@@ -130,7 +140,7 @@ func (d *Detail) item(stored *store.Delivery, masked []string) (item capture.Ite
 		}
 		record.Answers = append(record.Answers, raw)
 	}
-	item = capture.Item{Request: d.Request, URL: d.URL, At: d.ReceivedAt, Masked: masked}
+	item = capture.Item{Request: d.Request, URL: d.URL, At: d.ReceivedAt, Masked: d.maskedRequest}
 	if answered := d.Answered(); answered != nil {
 		item.Response = answered.Answer
 	}
