@@ -88,12 +88,11 @@ func TestALocalHandlerMaySignItsOwnCertificate(t *testing.T) {
 
 func TestFailuresAreToldApart(t *testing.T) {
 	for answer, code := range map[string]string{
-		"":                                  tunnel.FailNoAnswer,
-		"HTTP/1.1 100 Continue\r\n\r\n":     tunnel.FailNoAnswer,
-		"-ERR unknown command\r\n":          tunnel.FailBadAnswer,
-		"HTTP/1.1 101 Switching\r\n\r\n":    tunnel.FailBadAnswer,
-		strings.TrimSuffix(tt.OK, "k"):      tunnel.FailBadAnswer,
-		"HTTP/1.1 200 OK\r\nbroken\r\n\r\n": tunnel.FailBadAnswer,
+		"":                               tunnel.FailNoAnswer,
+		"HTTP/1.1 100 Continue\r\n\r\n":  tunnel.FailNoAnswer,
+		"-ERR unknown command\r\n":       tunnel.FailBadAnswer,
+		"HTTP/1.1 101 Switching\r\n\r\n": tunnel.FailBadAnswer,
+		strings.TrimSuffix(tt.OK, "k"):   tunnel.FailBadAnswer,
 	} {
 		target := tt.Handle(tt.Listen(t), func(_ *wire.Request, conn net.Conn) string {
 			fmt.Fprint(conn, answer)
@@ -101,6 +100,19 @@ func TestFailuresAreToldApart(t *testing.T) {
 		})
 		_, err := newForwarder(t).Do(t.Context(), target, tt.Request(t, small))
 		wantFailure(t, err, code)
+	}
+}
+
+func TestAnAnswerThatCannotBePassedOnKeepsItsStatus(t *testing.T) {
+	for name, answer := range map[string]string{
+		"broken header": "HTTP/1.1 201 Created\r\nbroken\r\n\r\n",
+		"long head":     "HTTP/1.1 201 Created\r\nX-A: " + strings.Repeat("x", wire.MaxHead) + "\r\n\r\n",
+		"large body":    "HTTP/1.1 201 Created\r\nContent-Length: 99999999999\r\n\r\n",
+	} {
+		target := tt.Handle(tt.Listen(t), func(*wire.Request, net.Conn) string { return answer })
+		if got := wantStatus(t, newForwarder(t), target, small, http.StatusCreated); got.KeepAlive() {
+			t.Errorf("%s: the connection would be used again", name)
+		}
 	}
 }
 

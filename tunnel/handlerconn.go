@@ -104,13 +104,13 @@ func rootCause(err error) error {
 // roundTrip reads the answer even if the write fails: a handler may refuse a body without reading it.
 func (c *handlerConn) roundTrip(req *wire.Request) (*wire.Response, error) {
 	c.written, c.writeErr = nil, nil
-	if len(req.Raw()) <= maxInlineWrite {
-		_, c.writeErr = c.Write(req.Raw())
+	if req.Size() <= maxInlineWrite {
+		_, c.writeErr = req.WriteTo(c.Conn)
 	} else {
 		written := make(chan error, 1)
 		c.written = written
 		go func() {
-			_, err := c.Write(req.Raw())
+			_, err := req.WriteTo(c.Conn)
 			written <- err
 		}()
 	}
@@ -126,6 +126,9 @@ func (c *handlerConn) roundTrip(req *wire.Request) (*wire.Response, error) {
 	}
 	firstPiece, firstAt := c.reader.Buffered(), time.Now()
 	answer, err := wire.ReadResponse(c.reader, req.Method)
+	if partial, ok := errors.AsType[*wire.StatusOnlyError](err); ok {
+		return statusAlone(partial, req.Method), nil
+	}
 	switch {
 	case errors.Is(err, io.EOF): // after an interim answer
 		return nil, noAnswer(err)
@@ -136,9 +139,19 @@ func (c *handlerConn) roundTrip(req *wire.Request) (*wire.Response, error) {
 	case answer.Status == http.StatusSwitchingProtocols:
 		return nil, &Failure{FailBadAnswer, errors.New("the handler switched protocols, which is not tunnelled")}
 	}
-	size := len(answer.Raw())
+	size := answer.Size()
 	c.stalled = firstPiece < size && size < c.reader.Size() && time.Since(firstAt) >= stallTime
 	return answer, nil
+}
+
+// statusAlone stands in for an answer that cannot be passed on. The handler has
+// had its say, so sending the delivery again would make it act twice.
+func statusAlone(answer *wire.StatusOnlyError, method string) *wire.Response {
+	closing := wire.Field{Name: "Connection", Value: "close"}
+	if method == http.MethodHead {
+		return wire.NewResponse(answer.Status, wire.Header{closing}, nil)
+	}
+	return wire.NewTextResponse(answer.Status, "whyhook kept only the status of the handler's answer: "+answer.Error(), closing)
 }
 
 func noAnswer(err error) *Failure {

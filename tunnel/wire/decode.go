@@ -15,20 +15,28 @@ import (
 // Compressed reports whether the body has a Content-Encoding.
 func (m *message) Compressed() bool {
 	coding := m.Header.Get("Content-Encoding")
-	return len(m.body) > 0 && coding != "" && !strings.EqualFold(coding, "identity")
+	return coding != "" && !strings.EqualFold(coding, "identity") && len(m.Body()) > 0
 }
 
 // Decoded returns the body with its Content-Encoding undone. It fails with
 // ErrBodyTooLarge as soon as the result passes MaxBody.
 func (m *message) Decoded() ([]byte, error) {
 	if !m.Compressed() {
-		return m.body, nil
+		return m.Body(), nil
 	}
-	var plain bytes.Buffer
+	var plain pieces
 	if err := m.decodeTo(&plain); err != nil {
 		return nil, err
 	}
-	return plain.Bytes(), nil
+	return bytes.Join(plain, nil), nil
+}
+
+// pieces gathers bytes of unknown length in less memory than a buffer that doubles.
+type pieces [][]byte
+
+func (p *pieces) Write(data []byte) (int, error) {
+	*p = append(*p, bytes.Clone(data))
+	return len(data), nil
 }
 
 // Readable returns the decoded body, or the body as sent where it does not decode.
@@ -36,12 +44,12 @@ func (m *message) Readable() []byte {
 	if plain, err := m.Decoded(); err == nil {
 		return plain
 	}
-	return m.body
+	return m.Body()
 }
 
 func (m *message) decodeTo(to io.Writer) error {
 	coding := strings.ToLower(m.Header.Get("Content-Encoding"))
-	plain, err := decompressor(coding, bytes.NewReader(m.body))
+	plain, err := decompressor(coding, bytes.NewReader(m.Body()))
 	if err != nil {
 		return fmt.Errorf("undo Content-Encoding %q: %w", clip(coding), err)
 	}
@@ -74,27 +82,15 @@ func decompressor(coding string, from io.Reader) (io.ReadCloser, error) {
 	return nil, malformed("not one of gzip, deflate, br and zstd")
 }
 
-// decoderWindow discards decoded bytes, and pays for those that the decoder may be holding.
-type decoderWindow struct {
+// decodedCost discards decoded bytes, but pays for them: whoever gets the request will decode it.
+type decodedCost struct {
 	reserve Reserve
-	held    int
 	refusal error
 }
 
-func (w *decoderWindow) Write(plain []byte) (int, error) {
-	const largestUsual = 8 << 20
-	if w.reserve == nil || w.held >= largestUsual {
-		return len(plain), nil
+func (c *decodedCost) Write(plain []byte) (int, error) {
+	if c.reserve != nil {
+		c.refusal = c.reserve(len(plain))
 	}
-	if w.refusal = w.reserve(len(plain)); w.refusal != nil {
-		return 0, w.refusal
-	}
-	w.held += len(plain)
-	return len(plain), nil
-}
-
-func (w *decoderWindow) release() {
-	if w.held > 0 {
-		_ = w.reserve(-w.held)
-	}
+	return len(plain), c.refusal
 }

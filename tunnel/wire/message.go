@@ -2,6 +2,9 @@ package wire
 
 import (
 	"bytes"
+	"io"
+	"net"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,25 +15,54 @@ const (
 	unstated = -2
 )
 
+const crlf = "\r\n"
+
 // message is what requests and responses share. Its bytes must not be changed.
 type message struct {
 	Proto  string // "HTTP/1.1" or "HTTP/1.0"
 	Header Header
 
-	raw     []byte
-	body    []byte
-	headLen int
-	length  int64
+	head, rest []byte
+	raw        []byte        // head and rest in one piece; nil after a patch, which leaves rest where it is
+	joined     func() []byte // the data of rest, if that is chunked
+	length     int64
 }
 
-// Raw returns the whole message exactly as it was read.
-func (m *message) Raw() []byte { return m.raw }
+// Raw returns the whole message exactly as it was read, or as patched.
+func (m *message) Raw() []byte {
+	if m.raw == nil {
+		return slices.Concat(m.head, m.rest)
+	}
+	return m.raw
+}
+
+// Size returns the length of Raw.
+func (m *message) Size() int { return len(m.head) + len(m.rest) }
+
+// WriteTo writes Raw without making a copy of it.
+func (m *message) WriteTo(to io.Writer) (int64, error) {
+	if m.raw == nil {
+		return (&net.Buffers{m.head, m.rest}).WriteTo(to)
+	}
+	n, err := to.Write(m.raw)
+	return int64(n), err
+}
 
 // Head returns the first line and the headers, with the blank line that ends them.
-func (m *message) Head() []byte { return m.raw[:m.headLen:m.headLen] }
+func (m *message) Head() []byte { return m.head }
 
 // Body returns the body without chunk framing. It is still compressed if it was sent so.
-func (m *message) Body() []byte { return m.body }
+func (m *message) Body() []byte {
+	if m.joined != nil {
+		return m.joined()
+	}
+	return m.rest
+}
+
+// setRaw takes the bytes of the whole message, whose head has been parsed.
+func (m *message) setRaw(raw []byte) {
+	m.raw, m.head, m.rest = raw, slices.Clip(raw[:len(m.head)]), raw[len(m.head):]
+}
 
 // Chunked reports whether the body was sent in chunks.
 func (m *message) Chunked() bool { return m.length == chunked }
@@ -44,7 +76,8 @@ func (m *message) keepAlive() bool {
 
 // parseHead fills in the header and the body's length, and returns the first line.
 func (m *message) parseHead(head []byte) (string, error) {
-	m.raw, m.headLen = head[:len(head):len(head)], len(head)
+	m.head = slices.Clip(head)
+	m.raw = m.head
 	m.Header = make(Header, 0, max(0, bytes.Count(head, []byte("\n"))-2))
 	first, rest := cutLine(string(head))
 	for {

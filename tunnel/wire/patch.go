@@ -88,11 +88,14 @@ func (r *Request) With(patches ...Patch) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	patched, err := ParseRequest(join(lines, rest))
+	patched, err := ParseRequestHead(join(lines, nil))
 	if err != nil {
 		return nil, err
 	}
-	patched.patches = slices.Concat(r.patches, patches)
+	patched.raw, patched.rest, patched.patches = nil, rest, slices.Concat(r.patches, patches)
+	if err := patched.checkRest(); err != nil {
+		return nil, err
+	}
 	return patched, nil
 }
 
@@ -103,13 +106,10 @@ func (r *Request) withTarget(patch Patch) (*Request, error) {
 	if err := checkRequestLine(r.Method, patched.Target); err != nil {
 		return nil, err
 	}
-	if patched.headLen += len(patched.Target) - len(r.Target); patched.headLen > MaxHead {
+	end := bytes.IndexByte(r.head, '\r') - len(" ") - len(r.Proto)
+	patched.raw, patched.head = nil, bytes.Join([][]byte{r.head[:end-len(r.Target)], patch.Value, r.head[end:]}, nil)
+	if len(patched.head) > MaxHead {
 		return nil, ErrHeadTooLarge
-	}
-	start := len(r.Method) + len(" ")
-	patched.raw = bytes.Join([][]byte{r.raw[:start], patch.Value, r.raw[start+len(r.Target):]}, nil)
-	if !r.Chunked() {
-		patched.body = patched.raw[patched.headLen:]
 	}
 	return &patched, nil
 }
@@ -135,16 +135,19 @@ func (r *Request) patched(patches []Patch) (lines []string, rest []byte, err err
 
 // split returns the head's lines, and the bytes that follow the head.
 func (r *Request) split() ([]string, []byte) {
-	return strings.Split(string(r.raw[:r.headLen-len("\r\n\r\n")]), "\r\n"), r.raw[r.headLen:]
+	return strings.Split(string(r.head[:len(r.head)-len(crlf+crlf)]), crlf), r.rest
 }
 
 func (p Patch) apply(lines []string, rest []byte) ([]string, []byte, error) {
 	switch p.Op {
 	case OpTarget:
 		parts := strings.Split(lines[0], " ")
-		lines[0] = parts[0] + " " + string(p.Value) + " " + parts[2]
+		lines[0] = parts[0] + " " + originIn(parts[1]) + string(p.Value) + " " + parts[2]
 		return lines, rest, checkRequestLine(parts[0], string(p.Value))
 	case OpSetHeader:
+		if strings.EqualFold(p.Name, "Host") { // A whole URL as the target would overrule it.
+			lines[0] = strings.Replace(lines[0], originIn(strings.Split(lines[0], " ")[1]), "", 1)
+		}
 		field := Field{p.Name, string(p.Value)}
 		return setField(lines, field), rest, field.check()
 	case OpAddHeader:
@@ -187,5 +190,5 @@ func removeField(lines []string, name string) []string {
 }
 
 func join(lines []string, rest []byte) []byte {
-	return bytes.Join([][]byte{[]byte(strings.Join(lines, "\r\n")), rest}, []byte("\r\n\r\n"))
+	return bytes.Join([][]byte{[]byte(strings.Join(lines, crlf)), rest}, []byte(crlf+crlf))
 }

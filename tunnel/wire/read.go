@@ -6,12 +6,9 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 )
 
 // Reserve is asked before n more bytes are allocated for a body, and may refuse.
-// A negative n gives bytes back.
 type Reserve func(n int) error
 
 // firstPiece is the most that is allocated on a sender's word alone. Beyond it,
@@ -43,8 +40,8 @@ func (c *capture) grow(n, ahead int) error {
 	return nil
 }
 
-// take reads exactly n bytes. With more set, they are not the last.
-func (c *capture) take(n int, more bool) error {
+// fill reads exactly n bytes. With more set, they are not the last.
+func (c *capture) fill(n int, more bool) error {
 	for n > 0 {
 		piece, ahead := min(n, max(firstPiece, 7*len(c.raw))), 0
 		if more {
@@ -64,12 +61,17 @@ func (c *capture) take(n int, more bool) error {
 	return nil
 }
 
-// line reads through the next LF. It fails with tooLong once the capture passes limit.
+func (c *capture) take(n int) ([]byte, error) {
+	start := len(c.raw)
+	err := c.fill(n, true)
+	return c.raw[start:], err
+}
+
 func (c *capture) line(limit int, tooLong error) ([]byte, error) {
 	start := len(c.raw)
 	for {
 		part, err := c.from.ReadSlice('\n')
-		if len(c.raw)+len(part) > limit {
+		if len(c.raw)-start+len(part) > limit {
 			return nil, tooLong
 		}
 		if err := c.grow(len(part), 256+len(c.raw)/2); err != nil {
@@ -80,19 +82,6 @@ func (c *capture) line(limit int, tooLong error) ([]byte, error) {
 			return c.raw[start:], err
 		}
 	}
-}
-
-// crlfLine reads a line of chunk framing, and returns it without its end.
-func (c *capture) crlfLine(limit int, tooLong error) (string, error) {
-	line, err := c.line(limit, tooLong)
-	if err != nil {
-		return "", err
-	}
-	text, ok := strings.CutSuffix(string(line), "\r\n")
-	if !ok || strings.ContainsRune(text, '\r') {
-		return "", malformed("a line of chunk framing does not end in CR LF")
-	}
-	return text, nil
 }
 
 // readHead reads through the first blank line. It returns io.EOF only if nothing came.
@@ -108,7 +97,7 @@ func readHead(from *bufio.Reader) ([]byte, error) {
 	}
 	c := capture{from: from}
 	for {
-		line, err := c.line(MaxHead, ErrHeadTooLarge)
+		line, err := c.line(MaxHead-len(c.raw), ErrHeadTooLarge)
 		if err != nil {
 			return nil, cutShort(err)
 		}
@@ -130,17 +119,17 @@ func headEnd(data []byte) int {
 	return 0
 }
 
-func isBlank(line []byte) bool { return string(line) == "\r\n" || string(line) == "\n" }
+func isBlank(line []byte) bool { return string(line) == crlf || string(line) == "\n" }
 
 // readBody reads what follows the head. An unstated length runs to the end of the stream.
 func (m *message) readBody(from *bufio.Reader, reserve Reserve) error {
-	c := capture{from: from, raw: m.raw, reserve: reserve}
+	c := capture{from: from, raw: m.head, reserve: reserve}
 	var err error
 	switch {
 	case m.length > MaxBody:
 		return ErrBodyTooLarge
 	case m.length == chunked:
-		m.body, err = c.chunks()
+		return m.readChunked(c)
 	case m.length == unstated:
 		var rest []byte
 		if rest, err = io.ReadAll(io.LimitReader(from, MaxBody+1)); len(rest) > MaxBody {
@@ -150,79 +139,40 @@ func (m *message) readBody(from *bufio.Reader, reserve Reserve) error {
 			err = nil
 		}
 		c.raw = append(c.raw, rest...)
-		m.body = c.raw[m.headLen:]
 	default:
-		err = c.take(int(m.length), false)
-		m.body = c.raw[m.headLen:]
+		err = c.fill(int(m.length), false)
 	}
-	m.raw = c.raw
+	m.setRaw(c.raw)
 	return cutShort(err)
 }
 
-// chunks reads a chunked body with its trailers, and returns the data alone.
-func (c *capture) chunks() ([]byte, error) {
-	var body []byte
-	for {
-		line, err := c.crlfLine(len(c.raw)+MaxHead, malformed("a chunk's size line is too long"))
-		if err != nil {
-			return nil, err
-		}
-		digits, _, _ := strings.Cut(line, ";")
-		size, err := strconv.ParseUint(strings.TrimRight(digits, " \t"), 16, 63)
-		switch {
-		case err != nil && !errors.Is(err, strconv.ErrRange):
-			return nil, malformed("chunk size %q is not a hex number", clip(digits))
-		case size > uint64(MaxBody-len(body)):
-			return nil, ErrBodyTooLarge
-		case size == 0:
-			return body, c.trailers()
-		}
-		start := len(c.raw)
-		if err := c.take(int(size)+2, true); err != nil {
-			return nil, err
-		}
-		data, ok := bytes.CutSuffix(c.raw[start:], []byte("\r\n"))
-		if !ok {
-			return nil, malformed("a chunk is longer than its stated size")
-		}
-		body = append(body, data...)
-	}
+func (m *message) readChunked(c capture) error {
+	size, err := readChunks(&c, nil)
+	m.setRaw(c.raw)
+	m.joined = joinLater(m.rest, size)
+	return cutShort(err)
 }
 
-func (c *capture) trailers() error {
-	limit := len(c.raw) + MaxHead
-	for {
-		line, err := c.crlfLine(limit, ErrHeadTooLarge)
-		if err != nil || line == "" {
-			return err
-		}
-		if _, err := parseField(line); err != nil {
-			return err
-		}
-	}
-}
-
-// parseBody is readBody for a message that is all in raw, which it keeps without a copy.
-func (m *message) parseBody(raw []byte) error {
-	rest := raw[m.headLen:]
+// checkRest is readBody for a message whose bytes are all there.
+func (m *message) checkRest() error {
 	switch {
-	case m.length == chunked:
-		if err := m.readBody(bufio.NewReader(bytes.NewReader(rest)), nil); errors.Is(err, io.ErrUnexpectedEOF) {
-			return malformed("the chunked body is cut short")
-		} else if err != nil {
-			return err
-		}
-		if len(m.raw) != len(raw) {
-			return malformed("%d bytes follow the last chunk", len(raw)-len(m.raw))
-		}
-	case len(rest) > MaxBody || m.length > MaxBody:
+	case m.Size() > MaxRaw:
 		return ErrBodyTooLarge
-	case m.length != unstated && m.length != int64(len(rest)):
-		return malformed("the body has %d bytes where the headers announce %d", len(rest), m.length)
-	default:
-		m.body = rest
+	case m.length == chunked:
+		chunks := unread{m.rest}
+		size, err := readChunks(&chunks, nil)
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return malformed("the chunked body is cut short")
+		} else if err == nil && len(chunks.rest) > 0 {
+			return malformed("%d bytes follow the last chunk", len(chunks.rest))
+		}
+		m.joined = joinLater(m.rest, size)
+		return err
+	case len(m.rest) > MaxBody || m.length > MaxBody:
+		return ErrBodyTooLarge
+	case m.length != unstated && m.length != int64(len(m.rest)):
+		return malformed("the body has %d bytes where the headers announce %d", len(m.rest), m.length)
 	}
-	m.raw = raw
 	return nil
 }
 

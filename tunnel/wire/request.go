@@ -67,12 +67,11 @@ func (r *Request) ReadBody(from *bufio.Reader, reserve Reserve) error {
 		return nil
 	}
 	// A body that does not decompress is the handler's business; one that explodes is not.
-	window := decoderWindow{reserve: reserve}
-	defer window.release()
-	if errors.Is(r.decodeTo(&window), ErrBodyTooLarge) {
+	cost := decodedCost{reserve: reserve}
+	if errors.Is(r.decodeTo(&cost), ErrBodyTooLarge) {
 		return ErrBodyTooLarge
 	}
-	return window.refusal
+	return cost.refusal
 }
 
 // ReadRequest reads one whole request.
@@ -90,7 +89,8 @@ func ParseRequest(raw []byte) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.parseBody(raw); err != nil {
+	r.setRaw(raw)
+	if err := r.checkRest(); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -141,6 +141,9 @@ func parseRequestHead(head []byte) (*Request, error) {
 	if !knownProto(r.Proto) {
 		return nil, malformed("the first line is not METHOD /path HTTP/1.1")
 	}
+	if err := r.cutOrigin(); err != nil {
+		return nil, err
+	}
 	if err := checkRequestLine(r.Method, r.Target); err != nil {
 		return nil, err
 	}
@@ -155,6 +158,31 @@ func parseRequestHead(head []byte) (*Request, error) {
 		r.length = 0
 	}
 	return r, nil
+}
+
+// cutOrigin leaves the path and query of a target that is a whole URL. The URL stays in the bytes.
+func (r *Request) cutOrigin() error {
+	origin := originIn(r.Target)
+	if origin == "" {
+		return nil
+	}
+	_, host, _ := strings.Cut(origin, "://")
+	if !httpguts.ValidHostHeader(host) || !strings.EqualFold(host, r.Header.Get("Host")) {
+		return malformed("the request's target names another host than Host does")
+	}
+	r.Target = r.Target[len(origin):]
+	return nil
+}
+
+// originIn returns the scheme://host before a target's path, if there is one.
+func originIn(target string) string {
+	for _, scheme := range []string{"http://", "https://"} {
+		if rest, ok := strings.CutPrefix(target, scheme); ok {
+			host, _, _ := strings.Cut(rest, "/")
+			return target[:len(scheme)+len(host)]
+		}
+	}
+	return ""
 }
 
 func checkRequestLine(method, target string) error {

@@ -135,6 +135,25 @@ func TestPatchesChangeOnlyWhatTheyName(t *testing.T) {
 	}
 }
 
+func TestATargetMayBeAWholeURLOfTheSameHost(t *testing.T) {
+	const raw = "GET http://h/name/a?q HTTP/1.1\r\nHost: h\r\n\r\n"
+	r := mustParse(t, raw)
+	if r.Target != "/name/a?q" || string(r.Raw()) != raw {
+		t.Errorf("got %q in %q", r.Target, r.Raw())
+	}
+	for want, patches := range map[string][]Patch{
+		"GET http://h/a HTTP/1.1\r\nHost: h\r\n\r\n": {SetTarget("/a")},
+		"GET /a HTTP/1.1\r\nHost: new\r\n\r\n":       {SetTarget("/a"), SetHeader("Host", "new")},
+	} {
+		if got, err := r.With(patches...); err != nil || string(got.Raw()) != want {
+			t.Errorf("got %v, %v; want %q", got, err, want)
+		}
+	}
+	if _, err := ParseRequest([]byte(strings.Replace(raw, "Host: h", "Host: other", 1))); err == nil {
+		t.Error("a request that names two hosts was accepted")
+	}
+}
+
 func TestAPatchCannotInjectALine(t *testing.T) {
 	for _, patch := range []Patch{
 		SetHeader("A", "b\r\nC: d"), AddHeader("A\r\nC", "d"), SetTarget("/ HTTP/1.1\r\nA: /"), SetHeader("Content-Length", "9"),

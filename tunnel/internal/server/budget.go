@@ -15,14 +15,15 @@ type Budget struct {
 	assured int64 // this much may be held even when the parent is used up
 	parent  *Budget
 	used    atomic.Int64
+	turns   *turns
 }
 
 // NewBudget returns a budget of limit bytes.
-func NewBudget(limit int64) *Budget { return &Budget{limit: limit} }
+func NewBudget(limit int64) *Budget { return &Budget{limit: limit, turns: newTurns()} }
 
 // Share returns a smaller budget that also draws on b. Others that use b up cannot take its first assured bytes.
 func (b *Budget) Share(limit, assured int64) *Budget {
-	return &Budget{limit: limit, assured: assured, parent: b}
+	return &Budget{limit: limit, assured: assured, parent: b, turns: newTurns()}
 }
 
 // Used returns the bytes held now.
@@ -35,7 +36,7 @@ func (b *Budget) fits(n int64) bool {
 
 func (b *Budget) take(n int64) bool {
 	b.add(n)
-	if n > 0 && !b.fits(0) {
+	if !b.fits(0) {
 		b.add(-n)
 		return false
 	}

@@ -52,6 +52,7 @@ type conn struct {
 	headBytes      int
 	budget         *Budget
 	held           int64
+	turn           *turn // nil until the request is large
 }
 
 func newConn(s *server, socket net.Conn) *conn {
@@ -153,7 +154,7 @@ func (c *conn) follow(plan Plan, req *wire.Request) bool {
 		defer c.release()
 		c.deadline.Store(never)
 		answer = plan.Endpoint.Deliver(req, c.stream)
-		if size := len(answer.Raw()); size > requestCost && c.reserve(size) != nil { // A slow reader would hold it.
+		if size := answer.Size(); size > requestCost && c.reserve(size) != nil { // A slow reader would hold it.
 			c.refuse(req.Method, errBusy)
 			return false
 		}
@@ -173,7 +174,7 @@ func (c *conn) readBody(req *wire.Request) error {
 	if upgrade := req.Header.Get("Upgrade"); upgrade != "" && !strings.EqualFold(upgrade, "h2c") {
 		return errUpgrade
 	}
-	if err := c.reserve(requestCost + cap(req.Raw())); err != nil {
+	if err := c.reserve(requestCost + req.Size()); err != nil {
 		return err
 	}
 	if !c.budget.fits(req.StatedLength()) {
@@ -186,9 +187,26 @@ func (c *conn) readBody(req *wire.Request) error {
 	}
 	c.allow(c.server.Patience)
 	c.inBody = true
-	err := req.ReadBody(c.reader, c.reserve)
-	c.inBody = false
+	err := req.ReadBody(c.reader, func(n int) error {
+		if c.turn == nil && c.held+int64(n) > largeRequest {
+			c.awaitTurn(req)
+		}
+		return c.reserve(n)
+	})
+	if c.inBody = false; c.turn != nil {
+		c.turn.shrinkTo(2 * c.held)
+	}
 	return err
+}
+
+func (c *conn) awaitTurn(req *wire.Request) {
+	size := req.StatedLength()
+	if req.Chunked() || req.Header.Has("Content-Encoding") {
+		size = unknownSize
+	}
+	c.deadline.Store(never)
+	c.turn = c.budget.turns.await(size, c.server.Patience/3)
+	c.allow(c.server.Patience)
 }
 
 func (c *conn) reserve(n int) error {
@@ -203,6 +221,10 @@ func (c *conn) release() {
 	if c.held > 0 {
 		c.budget.add(-c.held)
 		c.held = 0
+	}
+	if c.turn != nil {
+		c.turn.end()
+		c.turn = nil
 	}
 }
 

@@ -36,7 +36,7 @@ type Config struct {
 	TLS      *tls.Config
 	OnRefuse func(*wire.Error) // told of each request that the loop itself turns away
 	MaxConns int
-	Patience time.Duration // for a head, for each pause in a body or an answer, and a sixth of the idle time
+	Patience time.Duration // for a head and each pause in a body or an answer; the idle time and the wait for a turn follow from it
 }
 
 const (

@@ -79,10 +79,6 @@ func TestASenderThatAsksFirstIsToldToContinue(t *testing.T) {
 
 func TestRefusalsCanBeReadAndTheServerServesOn(t *testing.T) {
 	e := start(t, server.Config{}, 10<<20)
-	var bomb bytes.Buffer
-	zipper, _ := gzip.NewWriterLevel(&bomb, gzip.BestSpeed)
-	_, _ = zipper.Write(make([]byte, wire.MaxBody+1))
-	zipper.Close()
 	const post = "POST / HTTP/1.1\r\n"
 	large := strings.Repeat("x", 11<<20)
 	for name, c := range map[string]struct {
@@ -102,7 +98,6 @@ func TestRefusalsCanBeReadAndTheServerServesOn(t *testing.T) {
 		"large head":             {tt.Post("h", "/", "", "X-A: "+large), 431},
 		"large body, not sent":   {post + "Expect: 100-continue\r\nContent-Length: 33554433\r\n\r\n", 413},
 		"large body, being sent": {post + "Content-Length: 99999999999\r\n\r\n" + large, 413},
-		"large once unzipped":    {tt.Post("h", "/", bomb.String(), "Content-Encoding: gzip"), 413},
 		"over budget, not sent":  {post + "Content-Length: 11000000\r\n\r\n", 429},
 		"over budget, in chunks": {post + "Transfer-Encoding: chunked\r\n\r\nb00000\r\n" + large, 429},
 		"for nobody":             {tt.Post("h", "/unknown", large), 404},
@@ -117,6 +112,28 @@ func TestRefusalsCanBeReadAndTheServerServesOn(t *testing.T) {
 	}
 	tt.Dial(t, e.address).Put(tt.Post("h", "/", "x")).Expect(http.StatusOK)
 	testenv.Eventually(t, "the budget to be given back", func() bool { return e.budget.Used() == 0 })
+}
+
+func TestACompressedBodyCountsAtItsFullSize(t *testing.T) {
+	e := start(t, server.Config{}, 40<<20)
+	zipped := func(path string, size int) string {
+		var body bytes.Buffer
+		zipper, _ := gzip.NewWriterLevel(&body, gzip.BestSpeed)
+		_, _ = zipper.Write(make([]byte, size))
+		zipper.Close()
+		return tt.Post("h", path, body.String(), "Content-Encoding: gzip")
+	}
+	tt.Dial(t, e.address).Put(zipped("/", wire.MaxBody+1)).Expect(http.StatusRequestEntityTooLarge)
+	var held []*tt.Sender
+	for n := range 12 {
+		held = append(held, tt.Dial(t, e.address).Put(zipped("/wait", 3<<20)))
+		e.waiting.Await(t, n+1)
+	}
+	tt.Dial(t, e.address).Put(zipped("/", 5<<20)).Expect(http.StatusTooManyRequests)
+	close(e.release)
+	for _, sender := range held {
+		sender.Expect(http.StatusOK)
+	}
 }
 
 func TestBytesInFlightAreBounded(t *testing.T) {
