@@ -329,7 +329,7 @@ func TestUnsteadyHandlersGetNoFalseProof(t *testing.T) {
 func TestAHandlerThatAnswersAtRandomRarelyFoolsTheProbe(t *testing.T) {
 	bubble(t, "seeds", func(t *testing.T) {
 		cfg, proven := stripe(t, event{}, handler{}.send), 0
-		const runs = 400
+		const runs = 1000
 		for seed := range uint64(runs) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			statuses := [][]int{{200, 400}, {400, 400, 400, 200}, {200, 401, 500}, {200, 400, 503, 404, 302}}[seed%4]
@@ -342,7 +342,7 @@ func TestAHandlerThatAnswersAtRandomRarelyFoolsTheProbe(t *testing.T) {
 				proven++
 			}
 		}
-		if t.Logf("%d of %d runs proved something", proven, runs); proven > runs*4/100 {
+		if t.Logf("%d of %d runs proved something", proven, runs); proven > runs*2/100 {
 			t.Fail()
 		}
 	})

@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -14,9 +15,8 @@ import (
 // A handler that answers at random must be unlikely to agree with a whole proof.
 // The longer the search, the more chances it has had, and the more it must repeat.
 const (
-	leastEvidence = 10 // requests in all
-	shortStory    = 12 // requests, within which one round of repeats is enough
-	longRounds    = 5
+	shortStory = 12 // requests, within which one round of repeats is enough
+	longRounds = 5
 )
 
 // proof is an accepted request, repeated around its control.
@@ -100,7 +100,7 @@ func (p *probe) repeat(ctx context.Context, s *specimen, thorough bool) (shown p
 			return shown, false
 		}
 		refusal := s.refusals[at]
-		for again := 0; again == 0 || again == 1 && !p.acceptedTwiceInARow(); again++ {
+		for again := 0; again == 0 || again == 1 && !p.acceptedTwiceInARow() || thorough && p.sender.Sent() == p.leastEvidence()-1; again++ {
 			probe, sent := p.send(ctx, s, p.theory, false)
 			if !sent || refusal.Covers(probe.Shape) || covered(s.refusals, probe.Shape) && probe.Shape.Status != shown.probe.Shape.Status {
 				return shown, false
@@ -123,7 +123,21 @@ func (p *probe) needsMore(rounds int) bool {
 			statuses[t.specimen] = t.Shape.Status
 		}
 	}
-	return p.sender.Sent() < leastEvidence || rounds < longRounds && (varied || p.sender.Sent() > shortStory)
+	return p.sender.Sent() < p.leastEvidence() || rounds < longRounds && (varied || p.sender.Sent() > shortStory)
+}
+
+// leastEvidence is the fewest requests that make a proof. The less a refusal
+// looks like a verifier's, the more easily a flaky handler could have given it.
+func (p *probe) leastEvidence() int {
+	control := p.last(func(t trial) bool { return t.Experiment.Control })
+	status := control.Shape.Status
+	switch {
+	case speaksOfSignatures(control):
+		return shortStory - 2
+	case status/100 == 4 && status != http.StatusNotFound && !slices.ContainsFunc(p.log, func(t trial) bool { return !t.OK() && t.Shape.Status != status }):
+		return shortStory
+	}
+	return 2 * shortStory
 }
 
 // acceptedTwiceInARow is what a handler that misbehaves every so many requests cannot mimic.
