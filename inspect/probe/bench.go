@@ -94,7 +94,7 @@ func (p *probe) try(ctx context.Context, s *specimen, t theory) (probe trial, ac
 	case covered(refusals, probe.Shape) && (!borrowed || status/100 == 4 || len(p.hits) > 0 && !p.wasAccepted(status)):
 		return probe, false
 	case len(refusals) == 0 || slices.ContainsFunc(refusals, sameStatus):
-	case p.wasAccepted(status) && status/100 == 2, !borrowed && !t.reshapes():
+	case p.wasAccepted(status) && status/100 == 2, !borrowed && !t.reshapes() && !covered(p.home.refusals, probe.Shape):
 		return probe, true
 	}
 	refusal, _, ok := p.control(ctx, s, t, probe)
@@ -223,7 +223,7 @@ func (p *probe) write(s *specimen, t theory, control bool) (req *wire.Request, s
 			return nil, signing, err
 		}
 		if signing = t.apply(signing); control {
-			signing = signing.WithSecret("", func(string) (scheme.Key, error) { return lab.WrongKey(p.key) })
+			signing = p.forged(signing)
 		}
 		digest, _ := signing.Digest() // Write reports any error.
 		if digest = signing.Prefix + digest; !p.scheme.SignsTime() || !p.signatures[digest] {
@@ -235,6 +235,14 @@ func (p *probe) write(s *specimen, t theory, control bool) (req *wire.Request, s
 		req, err = s.signed(req)
 	}
 	return req, signing, err
+}
+
+// forged gives a signing a wrong key, and puts that key into a hash that had none.
+func (p *probe) forged(signing mistake.Signing) mistake.Signing {
+	if signing.Algorithm.Kind == scheme.PlainHash && !signing.Content.Has(scheme.PartSecret) {
+		signing.Content = append(slices.Clip(signing.Content), scheme.Part{Kind: scheme.PartSecret})
+	}
+	return signing.WithSecret("", func(string) (scheme.Key, error) { return lab.WrongKey(p.key) })
 }
 
 // discloses reports a request that holds a secret which the delivery did not.

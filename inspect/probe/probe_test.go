@@ -35,6 +35,7 @@ const (
 // handler is a Stripe receiver. Each field that is set replaces one step of it.
 type handler struct {
 	base64      bool
+	keyless     bool
 	key, header string
 	body        func(*wire.Request) []byte
 	fresh       func(t int64) bool
@@ -63,6 +64,9 @@ func (h handler) send(_ context.Context, req *wire.Request, _ string) answer.Rep
 	stamp, signature, _ := strings.Cut(strings.TrimPrefix(req.Header.Get(or(h.header, h.header != "", "Stripe-Signature")), "t="), ",v1=")
 	t, _ := strconv.ParseInt(stamp, 10, 64)
 	mac := hmac.New(sha256.New, []byte(or(h.key, h.key != "", secret)))
+	if h.keyless {
+		mac = sha256.New()
+	}
 	mac.Write([]byte(stamp + "."))
 	mac.Write(or(h.body, h.body != nil, (*wire.Request).Body)(req))
 	fresh := or(h.fresh, h.fresh != nil, func(t int64) bool { return time.Since(time.Unix(t, 0)).Abs() <= 5*time.Minute })
@@ -232,6 +236,16 @@ func TestKindsOfHandler(t *testing.T) {
 				return or(says(500, "oops")(req), len(signature) != 44, nil)
 			}},
 			want: "error proven digest-format, error proven secret-other",
+		},
+		"a hash with no key": {handler: handler{keyless: true}, want: "error proven digest-algorithm"},
+		"throws on padding, with a rare mistake": {
+			handler: handler{
+				body: func(*wire.Request) []byte { return []byte("[object Promise]") },
+				before: func(req *wire.Request) *wire.Response {
+					return or(says(500, "oops")(req), strings.HasSuffix(req.Header.Get("Stripe-Signature"), "="), nil)
+				},
+			},
+			want: "error proven body-not-raw",
 		},
 		"inflates first": {
 			handler: handler{body: (*wire.Request).Readable}, body: string(gzipped([]byte(`{"type":"x"}`))),

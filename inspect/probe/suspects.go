@@ -57,8 +57,7 @@ func (p *probe) suspects(s *specimen, clue answer.Clue) []suspect {
 	ranks := map[finding.Code]float64{}
 	for _, candidate := range p.byOdds(slices.Concat(p.secretMistakes(), p.clockMistakes(), mistake.Catalogue(finding.Handler))) {
 		t := theory{candidate.Mistake}
-		// A plain hash of no secret has no control: a wrong key gives the same digest.
-		if id := s.fingerprint(t); !seen[id] && keyed(t.apply(s.signing)) {
+		if id := s.fingerprint(t); !seen[id] && t.apply(s.signing).HasKey() {
 			seen[id] = true
 			ranks[candidate.Code]++
 			usual := p.chanceOf(candidate.Code, s, clue) * p.fits(candidate.Mistake, s) / math.Pow(ranks[candidate.Code], .8)
@@ -69,10 +68,6 @@ func (p *probe) suspects(s *specimen, clue answer.Clue) []suspect {
 	}
 	slices.SortStableFunc(all, byChance)
 	return all
-}
-
-func keyed(s mistake.Signing) bool {
-	return s.HasKey() && (s.Algorithm.Kind != scheme.PlainHash || s.Content.Has(scheme.PartSecret))
 }
 
 // byOdds weighs mistakes by the catalogue's odds and the handler's language.
