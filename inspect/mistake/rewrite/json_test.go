@@ -17,13 +17,22 @@ func mustParse(t *testing.T, text string) *JSON {
 }
 
 func TestSerializersThatAreNotInstalled(t *testing.T) {
-	doc := mustParse(t, `{"b":"é<'=\"/🎉","a":[1,1e7],"n":null,"at":"2027-01-02T03:04:05.100Z","e":{}}`)
-	want := map[string]string{
+	wantWritten(t, `{"type":{"type":1,"data":1e21},"data":"2027-01-04T18:00:00.120+01:00"}`, map[string]string{
+		"Jackson's writeValueAsString of a HashMap": `{"data":"2027-01-04T18:00:00.120+01:00","type":{"type":1,"data":1.0E21}}`,
+		"Newtonsoft's SerializeObject":              `{"type":{"type":1,"data":1E+21},"data":"2027-01-04T17:00:00.12+00:00"}`,
+		"orjson's dumps":                            `{"type":{"type":1,"data":1e+21},"data":"2027-01-04T18:00:00.120+01:00"}`,
+	})
+	wantWritten(t, `{"b":"é<'=\"/🎉","a":[1,1e7],"n":null,"at":"2027-01-02T03:04:05.100Z","e":{}}`, map[string]string{
 		"Gson's toJson of a Map":       `{"b":"é\u003c\u0027\u003d\"/🎉","a":[1.0,1.0E7],"at":"2027-01-02T03:04:05.100Z","e":{}}`,
 		"System.Text.Json's Serialize": `{"b":"\u00E9\u003C\u0027=\u0022/\uD83C\uDF89","a":[1,1e7],"n":null,"at":"2027-01-02T03:04:05.100Z","e":{}}`,
 		"Newtonsoft's SerializeObject": `{"b":"é<'=\"/🎉","a":[1,10000000.0],"n":null,"at":"2027-01-02T03:04:05.1Z","e":{}}`,
 		"Jackson's pretty printer":     "{\n  \"b\" : \"é<'=\\\"/🎉\",\n  \"a\" : [ 1, 1.0E7 ],\n  \"n\" : null,\n  \"at\" : \"2027-01-02T03:04:05.100Z\",\n  \"e\" : { }\n}",
-	}
+	})
+}
+
+func wantWritten(t *testing.T, input string, want map[string]string) {
+	t.Helper()
+	doc := mustParse(t, input)
 	for name, text := range want {
 		at := slices.IndexFunc(Serializers(), func(s Serializer) bool { return s.Name == name })
 		if got := doc.Write(Serializers()[at].Style); string(got) != text {

@@ -47,7 +47,7 @@ var floatFormats = [...]floatFormat{
 	JavaNumbers:     {keepsIntegers: true, minExp: -3, maxExp: 6, wholeSuffix: ".0", mantissaSuffix: ".0", e: "E", minus: "-0.0"},
 	JavaDoubles:     {minExp: -3, maxExp: 6, wholeSuffix: ".0", mantissaSuffix: ".0", e: "E", minus: "-0.0"},
 	DotNetNumbers:   {keepsIntegers: true, minExp: -4, maxExp: 14, wholeSuffix: ".0", e: "E", plus: "+", twoDigitExp: true, minus: "-0.0"},
-	RustNumbers:     {keepsIntegers: true, minExp: -5, maxExp: 15, wholeSuffix: ".0", e: "e", minus: "-0.0"},
+	RustNumbers:     {keepsIntegers: true, minExp: -5, maxExp: 15, wholeSuffix: ".0", e: "e", plus: "+", minus: "-0.0"},
 	goPrinted:       {minExp: -4, maxExp: 5, e: "e", plus: "+", twoDigitExp: true, minus: "-0"},
 }
 

@@ -21,6 +21,7 @@ const (
 	TopSorted    // only the outermost object is sorted, as by PHP's ksort
 	ShortestLead // PostgreSQL's jsonb and MySQL's JSON
 	JavaHashMap
+	TopHashMap    // only the outermost object is a HashMap
 	IntegersTrail // undoes IntegersLead where such names came last
 )
 
@@ -52,7 +53,7 @@ func (o Order) comparison(size, depth int) func(a, b member) int {
 		return func(a, b member) int {
 			return cmp.Or(cmp.Compare(len(a.key()), len(b.key())), bytes.Compare(a.key(), b.key()))
 		}
-	case o == JavaHashMap:
+	case o == JavaHashMap, o == TopHashMap && depth == 0:
 		buckets := uint32(16)
 		for int(buckets)*3/4 < size {
 			buckets *= 2

@@ -111,6 +111,8 @@ func rubyString(out, text []byte) []byte {
 		switch {
 		case r != '/' && int(r) < len(shortEscapes) && shortEscapes[r] != 0:
 			out = append(out, '\\', shortEscapes[r])
+		case r == '\x1b':
+			out = append(out, `\e`...)
 		case r == '#' && i+1 < len(text) && bytes.IndexByte([]byte("{$@"), text[i+1]) >= 0:
 			out = append(out, '\\', '#')
 		case unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp):

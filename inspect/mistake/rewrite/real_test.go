@@ -15,7 +15,7 @@ import (
 // awkward holds what tells serializers apart.
 const awkward = `{ "z": "Café <a href='/x'>&=+ 🎉 \u00e9 \/ \u2028 \u007f \u0001\b\f\n\t\"\\ #{x}", "it": "it's",
  "10": 1, "2": [], "01": {}, "a": {"0": "x", "1": null, "0": "y"}, "z": ["again é/<", true, false, [[]]],
- "text": "Café <a href='/x'>&=+ 🎉 \u00e9 \/ \u2028 \u007f \u0001\b\f\n\t\"\\ #{x}",
+ "text": "Café <a href='/x'>&=+ 🎉 \u00e9 \/ \u2028 \u007f \u0001\u001b\b\f\n\t\"\\ #{x}",
  "numbers": [0, -0.0, 10.0, 1.50, 1e3, 1E-7, 0.0001, 0.00001, 0.000001, 1e15, 1e16, 1e17, 1.5e20, 1e21, 1.25e25,
   9007199254740993, 12345678901234567890, -7, 123456789.125] }`
 

@@ -103,7 +103,7 @@ func Serializers() []Serializer {
 		{"Jackson's writeValueAsBytes", java(Compact, Astral|UpperHex)},
 		{"Jackson's pretty printer", java(jackson, UpperHex)},
 		{"Jackson's writeValueAsString without nulls", noNulls(java(Compact, UpperHex))},
-		{"Jackson's writeValueAsString of a HashMap", language(JavaNumbers, JavaHashMap)(Compact, UpperHex)},
+		{"Jackson's writeValueAsString of a HashMap", language(JavaNumbers, TopHashMap)(Compact, UpperHex)},
 		{"Gson's toJson with serializeNulls", tree(Compact, gson)},
 		{"Gson's pretty printer", noNulls(tree(two, gson))},
 		{"System.Text.Json's Serialize with WriteIndented", tokens(two, dotNet)},

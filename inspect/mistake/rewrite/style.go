@@ -45,7 +45,7 @@ type Style struct {
 	Numbers      Numbers
 	Associative  bool // PHP arrays: {} and {"0":a,"1":b} become lists
 	DropNulls    bool // fields that are null are left out
-	ShortDates   bool // Newtonsoft: an ISO date loses its fraction's trailing zeros
+	ShortDates   bool // Newtonsoft: an ISO date loses its fraction's trailing zeros, and moves to the server's zone, taken to be UTC
 	FinalNewline bool
 	Guess        Guess
 }
@@ -166,12 +166,16 @@ func countsFromZero(fields []member) bool {
 }
 
 func shortDate(v *value) *value {
-	if len(v.text) < len("2006-01-02T15:04:05.0Z") || v.text[10] != 'T' || !bytes.HasSuffix(v.text, []byte("Z")) {
+	if len(v.text) < len("2006-01-02T15:04:05.0Z") || v.text[10] != 'T' {
 		return v
 	}
 	date, err := time.Parse(time.RFC3339Nano, string(v.text))
 	if err != nil {
 		return v
 	}
-	return &value{text: date.AppendFormat(nil, "2006-01-02T15:04:05.9999999Z")}
+	zone := "Z"
+	if !bytes.HasSuffix(v.text, []byte(zone)) {
+		zone = "-07:00"
+	}
+	return &value{text: date.UTC().AppendFormat(nil, "2006-01-02T15:04:05.9999999"+zone)}
 }
