@@ -13,7 +13,7 @@ type Filter struct {
 	State      State
 	Verdict    finding.Verdict
 	Provider   string
-	EventType  string // * stands for any text
+	EventType  string // * stands for any text, and a bare "issues" takes in "issues.opened"
 	EndpointID int64
 	Troubled   bool      // the signature failed, or the handler refused it, or the guard did
 	Since      time.Time // inclusive
@@ -44,8 +44,10 @@ func (f Filter) traits() (c condition) {
 			c.and(equal[0]+" = ?", equal[1])
 		}
 	}
-	if f.EventType != "" {
-		c.and("event_type GLOB ?", strings.NewReplacer("[", "[[]", "?", "[?]").Replace(f.EventType))
+	if pattern := strings.NewReplacer("[", "[[]", "?", "[?]").Replace(f.EventType); strings.ContainsAny(pattern, ".*") {
+		c.and("event_type GLOB ?", pattern)
+	} else if pattern != "" {
+		c.and("(event_type = ? OR event_type GLOB ?)", f.EventType, pattern+".*")
 	}
 	if f.EndpointID != 0 {
 		c.and("endpoint_id = ?", f.EndpointID)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,7 +72,7 @@ func (m *model) moment() time.Time {
 
 func (m *model) filter() Filter {
 	return Filter{
-		State: pick(m, "", "", Failed), Verdict: pick(m, "", "", finding.Fail), Provider: pick(m, "", "", "github"), EventType: pick(m, "", "", "a.*", "d"),
+		State: pick(m, "", "", Failed), Verdict: pick(m, "", "", finding.Fail), Provider: pick(m, "", "", "github"), EventType: pick(m, "", "", "a.*", "a", "d"),
 		EndpointID: pick[int64](m, 0, 0, 2), Troubled: m.IntN(4) == 0, Since: m.moment(), Until: m.moment(), OldestFirst: m.IntN(2) == 0,
 	}
 }
@@ -79,7 +80,7 @@ func (m *model) filter() Filter {
 func matches(f Filter, d *Delivery) bool {
 	troubled := d.Verdict == finding.Fail || d.State == Failed || d.State == Blocked || d.State == Pending && d.Status != 0
 	return (f.State == "" || f.State == d.State) && (f.Verdict == "" || f.Verdict == d.Verdict) && (f.Provider == "" || f.Provider == d.Provider) &&
-		(f.EventType == "" || must(path.Match(f.EventType, d.EventType))) && (f.EndpointID == 0 || f.EndpointID == d.EndpointID) &&
+		(f.EventType == "" || must(path.Match(f.EventType, d.EventType)) || strings.HasPrefix(d.EventType, f.EventType+".")) && (f.EndpointID == 0 || f.EndpointID == d.EndpointID) &&
 		(!f.Troubled || troubled) && !d.ReceivedAt.Before(f.Since) && (f.Until.IsZero() || !d.ReceivedAt.After(f.Until)) &&
 		d.ID > f.AfterID && (f.BeforeID == 0 || d.ID < f.BeforeID) && (f.Search == "" || d.BodySize == len(needle))
 }
