@@ -71,6 +71,8 @@ func read(name string, data []byte) ([]Item, error) {
 	_, _, _, isRequest := splitRequestLine(first)
 	namedPage := slices.Contains([]string{".html", ".htm", ".md"}, strings.ToLower(filepath.Ext(name)))
 	switch {
+	case bytes.Count(data, []byte("\r")) > 1 && !bytes.Contains(data, []byte("\n")) && !namedPage && !json.Valid(data):
+		return nil, errors.New("its lines end in CR alone; save it with LF or CR LF")
 	case namedPage && holdsEmbedded(data):
 		return readPage(data)
 	case isCommand(first):

@@ -141,6 +141,7 @@ func TestDamageIsNamed(t *testing.T) {
 	chunked := "POST / HTTP/1.1\nTransfer-Encoding: chunked\n\n"
 	for file, want := range map[string]string{
 		"":                                                   "no request",
+		"POST / HTTP/1.1\rA: b\r\r{}":                        "CR alone",
 		"\n\nhello":                                          "line 3: expected a first line",
 		"HTTP/1.1 200 OK\n\n":                                "line 1: this is an answer",
 		"\x1f\x8b\x08\x00":                                   "not text",
