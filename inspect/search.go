@@ -7,7 +7,6 @@ import (
 
 	"whyhook/inspect/finding"
 	"whyhook/inspect/mistake"
-	"whyhook/inspect/scheme"
 )
 
 // start is a secret to search from.
@@ -48,12 +47,8 @@ type search struct {
 	found   *explanation
 }
 
-// attempt identifies what is signed and how, so that nothing is hashed twice.
-type attempt struct {
-	url, content string
-	algorithm    scheme.Algorithm
-	key, body    uint64
-}
+// attempt is a hash of what is signed and how, so that nothing is tried twice.
+type attempt uint64
 
 func newSearch(b *budget, g goal, right mistake.Signing, starts []start, catalogue []*mistake.Mistake) *search {
 	right = right.WithSecret(starts[0].Value, starts[0].keyOf)
@@ -266,7 +261,12 @@ func (s *search) try(base mistake.Signing, body uint64, mistakes ...*mistake.Mis
 }
 
 func (s *search) attemptOf(signing mistake.Signing, body uint64) attempt {
-	return attempt{key: maphash.String(s.seed, signing.KeyID()), url: signing.URL, content: signing.Content.String(), algorithm: signing.Algorithm, body: body}
+	id := maphash.Comparable(s.seed, [2]uint64{body, signing.KeyID(s.seed)}) ^ maphash.Comparable(s.seed, signing.Algorithm)
+	id = maphash.Comparable(s.seed, id) ^ maphash.String(s.seed, signing.URL)
+	for _, part := range signing.Content {
+		id = maphash.Comparable(s.seed, id) ^ maphash.Comparable(s.seed, part)
+	}
+	return attempt(id)
 }
 
 func (s *search) isNew(signing mistake.Signing, body uint64) bool {

@@ -3,6 +3,7 @@ package mistake
 import (
 	"bytes"
 	"errors"
+	"hash/maphash"
 	"slices"
 	"sync"
 	"time"
@@ -124,10 +125,10 @@ func (p *parsedBody) form() rewrite.Form {
 	return p.fields
 }
 
-// KeyID is equal for signings with the same key. It is as secret as the key.
-func (s Signing) KeyID() string {
+// KeyID is equal for signings with the same key.
+func (s Signing) KeyID(seed maphash.Seed) uint64 {
 	if !s.HasKey() || s.Key.Public != nil {
-		return "text " + s.secret
+		return ^maphash.String(seed, s.secret)
 	}
-	return "key " + string(s.Key.Bytes)
+	return maphash.Bytes(seed, s.Key.Bytes)
 }

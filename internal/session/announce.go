@@ -16,7 +16,6 @@ import (
 const (
 	searchBurst = 3 * time.Second
 	searchShare = 0.1
-	flood       = 1000 // deliveries waiting to be shown: that many forfeit the burst
 )
 
 // What waits for a slow view is bounded: past maxKept only ids are held, and past maxWaiting nothing.
@@ -176,19 +175,9 @@ func (a *announcer) complete(ctx context.Context, batch []announcement) ([]*stor
 	return deliveries, err
 }
 
-// charge takes a search's time from the budget.
-func (a *announcer) charge(began time.Time) {
-	a.mu.Lock()
-	flooded := len(a.waiting) > flood
-	a.mu.Unlock()
-	if flooded {
-		a.budget.ReserveN(time.Now(), max(0, int(a.budget.Tokens())))
-	}
-	a.budget.ReserveN(time.Now(), int(min(time.Since(began), searchBurst).Microseconds()))
-}
-
 func (a *announcer) search(ctx context.Context, j *judge, d *store.Delivery) error {
-	defer a.charge(time.Now())
+	began := time.Now()
+	defer func() { a.budget.ReserveN(time.Now(), int(min(time.Since(began), searchBurst).Microseconds())) }()
 	request, err := a.listener.record.Request(ctx, d.ID)
 	if err != nil {
 		return err
