@@ -73,14 +73,14 @@ func readSnapshot(ctx context.Context, s *session.Session, q query, anchor int64
 }
 
 // awaitChange reads again when the record changes. It first rests in proportion
-// to the last read, so that a slow search never takes the time of deliveries.
+// to the last read, so that a slow search never takes the time of deliveries, nor redrawing that of keys.
 func (m *model) awaitChange(ctx context.Context, lastRead time.Duration) tea.Cmd {
-	const restPerRead, longestRest = 4, 5 * time.Second
+	const restPerRead, shortestRest, longestRest = 4, 100 * time.Millisecond, 5 * time.Second
 	return func() tea.Msg {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(min(restPerRead*lastRead, longestRest)):
+		case <-time.After(min(max(restPerRead*lastRead, shortestRest), longestRest)):
 		}
 		select {
 		case <-ctx.Done():

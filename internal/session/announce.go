@@ -18,6 +18,12 @@ const (
 	searchShare = 0.1
 )
 
+// Traffic beyond this is a flood, which leaves the searches their share and no burst.
+const (
+	usualPerSecond = 100
+	usualBurst     = 1000
+)
+
 // What waits for a slow view is bounded: past maxKept only ids are held, and past maxWaiting nothing.
 const (
 	maxKept     = 4096
@@ -30,6 +36,7 @@ type announcer struct {
 	listener *Listener
 	wake     chan struct{}
 	budget   *rate.Limiter // in microseconds
+	traffic  *rate.Limiter // in deliveries
 	mark     int64         // in the journal
 	earlier  int64         // the last delivery from before this listener
 
@@ -46,7 +53,8 @@ type announcement struct {
 func newAnnouncer(l *Listener) *announcer {
 	return &announcer{
 		listener: l, wake: make(chan struct{}, 1),
-		budget: rate.NewLimiter(searchShare*1e6, int(searchBurst.Microseconds())),
+		budget:  rate.NewLimiter(searchShare*1e6, int(searchBurst.Microseconds())),
+		traffic: rate.NewLimiter(usualPerSecond, usualBurst),
 	}
 }
 
@@ -69,6 +77,7 @@ func (a *announcer) add(d *store.Delivery) {
 func (a *announcer) addID(id int64) { a.queue(announcement{id: id}) }
 
 func (a *announcer) queue(next announcement) {
+	a.traffic.Allow()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.waiting) >= maxKept {
@@ -175,9 +184,16 @@ func (a *announcer) complete(ctx context.Context, batch []announcement) ([]*stor
 	return deliveries, err
 }
 
+// charge takes a search's time from the budget.
+func (a *announcer) charge(began time.Time) {
+	if a.traffic.Tokens() < usualBurst/10 {
+		a.budget.ReserveN(time.Now(), max(0, int(a.budget.Tokens())))
+	}
+	a.budget.ReserveN(time.Now(), int(min(time.Since(began), searchBurst).Microseconds()))
+}
+
 func (a *announcer) search(ctx context.Context, j *judge, d *store.Delivery) error {
-	began := time.Now()
-	defer func() { a.budget.ReserveN(time.Now(), int(min(time.Since(began), searchBurst).Microseconds())) }()
+	defer a.charge(time.Now())
 	request, err := a.listener.record.Request(ctx, d.ID)
 	if err != nil {
 		return err
