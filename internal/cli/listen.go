@@ -69,7 +69,7 @@ project's target, port and relay name are remembered.`,
 }
 
 func (a *app) listen(ctx context.Context, options session.ListenOptions, flags viewFlags) error {
-	tuneRuntime()
+	tuneListener()
 	views, err := a.newViews(flags)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,7 +59,7 @@ generated and kept in the data folder.`,
 }
 
 func (a *app) relay(ctx context.Context, f relayFlags) (err error) {
-	tuneRuntime()
+	defer runtime.KeepAlive(relayBallast())
 	home, err := a.dataFolder()
 	if err != nil {
 		return err
