@@ -19,7 +19,7 @@ const (
 	dearTry       = 64 << 10 // above this, the budget cannot reach the end of the catalogue
 	tryCost       = 2 << 10
 	publicKeyCost = 96 << 10
-	maxKeptBodies = 64 << 20
+	maxKeptBodies = 20 << 20
 	cheapTry      = 3 << 10 // below this, there is room for less likely pairs
 )
 
