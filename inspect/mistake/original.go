@@ -24,7 +24,7 @@ func layouts() []described[rewrite.Layout] {
 	return []described[rewrite.Layout]{
 		{rewrite.Compact, "in compact form", Common},
 		{two, "indented by 2 spaces", Common},
-		{rewrite.Spaced, "with a space after each , and :", Common},
+		{rewrite.Spaced, "with a space after each comma and colon", Common},
 		{rewrite.Indented("    "), "indented by 4 spaces", Uncommon},
 		{rewrite.Indented("\t"), "indented by tabs", Uncommon},
 		{windows, "indented by 2 spaces, with CR LF line ends", Rare},
