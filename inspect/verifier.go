@@ -97,7 +97,7 @@ type checked struct {
 
 func (v *Verifier) suspects(in Input) []suspect {
 	if v.provider != nil {
-		return []suspect{{Detection: scheme.Detection{Scheme: v.provider, Named: true, Signed: true}, ring: v.keyring(v.provider, true)}}
+		return []suspect{{Scheme: v.provider, Named: true, Signed: true, ring: v.keyring(v.provider, true)}}
 	}
 	detections := v.schemes.Load().Detect(in.Request)
 	suspects := make([]suspect, len(detections))

@@ -31,22 +31,19 @@ func sampleRecord() ([]*Addition, Endpoint, Claim) {
 			URL: "https://hooks.example.test/a", Host: "app.test", Forwarded: true, Resign: true, ClockOffset: time.Second,
 			Masked: []string{"the body"}, FromFile: true, Undated: true, Handshake: true,
 		},
-		Judgement:      Judgement{Provider: "stripe", EventType: "invoice.paid", EventID: "evt_1", Verdict: finding.Fail, Stale: true, Searched: true},
+		Provider: "stripe", EventType: "invoice.paid", EventID: "evt_1", Verdict: finding.Fail, Stale: true, Searched: true,
 		ArrivalVerdict: finding.Pass,
-		Progress: Progress{
-			State: Pending, Target: "http://localhost:3000", AcknowledgedBy: ByRelay, NextAttemptAt: at.Add(time.Minute),
-			Deciding: 1, Status: 503, Latency: 3 * time.Millisecond,
-		},
+		State:          Pending, Target: "http://localhost:3000", AcknowledgedBy: ByRelay, NextAttemptAt: at.Add(time.Minute),
+		Deciding: 1, Status: 503, Latency: 3 * time.Millisecond,
 		Findings: Findings{listed(finding.SecretPadding), listed(finding.ClockSkew), listed(finding.BodyRestored), listed(finding.BodyReserialized)},
 		Attempts: []Attempt{
 			{Kind: Forward, QueuedAt: at, Latency: 3 * time.Millisecond, Status: 503, Target: "http://localhost:3000", Answer: []byte("HTTP/1.1 503 No\r\n\r\n")},
-			{Kind: Replay, QueuedAt: at, AttemptDetail: AttemptDetail{
+			{Kind: Replay, QueuedAt: at,
 				Patches: []wire.Patch{wire.SetHeader("A", "b").Because("-H")}, ErrorCode: "no_answer", Error: "closed", AnswerCut: true,
-				Label: "label", By: "ops", Reason: "why", ImportedPatches: []string{"p"}, Cautions: listed(finding.BodyAltered),
-			}},
+				Label: "label", By: "ops", Reason: "why", ImportedPatches: []string{"p"}, Cautions: listed(finding.BodyAltered)},
 		},
 	}
-	*inLine.Delivery = Delivery{ReceivedAt: at, EndpointID: 1, Judgement: retried.Delivery.Judgement, Progress: Progress{State: Pending, InLine: true}}
+	*inLine.Delivery = Delivery{ReceivedAt: at, EndpointID: 1, Judgement: retried.Delivery.Judgement, State: Pending, InLine: true}
 	endpoint := Endpoint{
 		ID: 1, Name: "billing", URL: "http://localhost:3000", Path: "/a", Events: []string{"invoice.paid"}, Provider: "stripe", Disabled: true,
 		CreatedAt: at.UTC(), SecretEnv: []string{"KEY"}, SecretFiles: []string{"/key"}, Generated: []string{"new", "old"},

@@ -47,8 +47,8 @@ func addition(eventID, body string, header ...wire.Field) *Addition {
 	return &Addition{
 		Request: must(wire.NewRequest("POST", "/", header, []byte(body))),
 		Delivery: &Delivery{
-			ReceivedAt: time.Now(), Judgement: Judgement{Provider: "stripe", EventID: eventID, Verdict: finding.Pass},
-			Progress: Progress{State: Delivered, AcknowledgedBy: ByHandler},
+			ReceivedAt: time.Now(), Provider: "stripe", EventID: eventID, Verdict: finding.Pass,
+			State: Delivered, AcknowledgedBy: ByHandler,
 		},
 	}
 }

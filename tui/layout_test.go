@@ -42,10 +42,10 @@ func TestRowsFitAndHoldEveryByte(t *testing.T) {
 }
 
 func TestTheLongestWordsAreWholeAt80Columns(t *testing.T) {
-	l := list{window: window{rows: []session.Delivery{{
+	l := list{rows: []session.Delivery{{
 		ID: 123456789, Provider: "standard-webhooks", EventType: strings.Repeat("日本語", 50), Signature: finding.Unchecked,
 		Findings: []finding.Finding{{Code: finding.DeliberateBadSignature}}, Attempts: []session.Attempt{{}},
-	}}}}
+	}}}
 	for _, width := range []int{75, 80, 110} {
 		row := ansi.Strip(l.table(basicTheme(), width, 1)[1])
 		if ansi.StringWidth(row) > width || !strings.Contains(row, "unchecked no answer") || !strings.Contains(row, "deliberate-bad-signature") {

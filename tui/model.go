@@ -41,7 +41,7 @@ type model struct {
 
 func newModel(ctx context.Context, options Options, changes <-chan struct{}) *model {
 	m := &model{
-		Options: options, background: background{ctx: ctx}, theme: basicTheme(), width: 80, height: 24,
+		Options: options, ctx: ctx, theme: basicTheme(), width: 80, height: 24,
 		reader: reader{changes: changes, stop: func() {}}, secretsSeen: map[string]bool{},
 	}
 	m.keys = m.keyMap()

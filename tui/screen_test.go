@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/charmbracelet/x/vt"
+	"charm.land/cvt"
 
 	"whyhook/internal/hooktest"
 	"whyhook/internal/testenv"
@@ -128,7 +128,7 @@ func TestColoursSuitTheBackgroundAndNoColorHasNone(t *testing.T) {
 			r.see("▸2", "pass", "signature fail", "secret-padding")
 			testenv.Eventually(t, "the colours", func() bool {
 				coloured, faded := 0, 0
-				r.Look(func(screen *vt.Emulator) {
+				r.Look(func(screen *cvt.Emulator) {
 					for i := range r.width * r.height {
 						if style := screen.CellAt(i%r.width, i/r.width).Style; style.Fg != nil || style.Bg != nil {
 							coloured++
@@ -165,7 +165,7 @@ func TestTheTerminalIsRestoredAfterAnyExit(t *testing.T) {
 			exit(r)
 			r.must(r.Wait())
 			testenv.Eventually(t, "the main screen, a cursor, and no mouse reports", func() (restored bool) {
-				r.Look(func(screen *vt.Emulator) { restored = !screen.IsAltScreen() && !screen.CursorHidden() })
+				r.Look(func(screen *cvt.Emulator) { restored = !screen.IsAltScreen() && !screen.CursorHidden() })
 				return restored && strings.LastIndex(r.Written(), "\x1b[?1002l") > strings.LastIndex(r.Written(), "\x1b[?1002h")
 			})
 			if drafts := r.leftInTemp("whyhook-edit-*"); len(drafts) > 0 {

@@ -26,9 +26,9 @@ func fill(t testing.TB, home string, count int) {
 		}
 		batch = append(batch, &store.Addition{Request: request, Delivery: &store.Delivery{
 			ReceivedAt: at, Source: "door", ArrivalVerdict: finding.Pass,
-			Judgement: store.Judgement{Provider: "github", EventType: fmt.Sprint("event", i%7), Verdict: finding.Pass, Searched: true},
-			Progress:  store.Progress{State: state, Deciding: 1, Status: status, Latency: latency},
-			Attempts:  []store.Attempt{{Number: 1, Kind: store.Forward, QueuedAt: at, Latency: latency, Status: status, Answer: wire.NewTextResponse(status, "an answer").Raw()}},
+			Provider: "github", EventType: fmt.Sprint("event", i%7), Verdict: finding.Pass, Searched: true,
+			State: state, Deciding: 1, Status: status, Latency: latency,
+			Attempts: []store.Attempt{{Number: 1, Kind: store.Forward, QueuedAt: at, Latency: latency, Status: status, Answer: wire.NewTextResponse(status, "an answer").Raw()}},
 		}})
 		if len(batch) == 1000 || i == count-1 {
 			must(t, record.Add(store.Committed, batch...).Wait())

@@ -12,7 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
+	"uuid"
+
 	"golang.org/x/net/http/httpguts"
 
 	"whyhook/tunnel/wire"
@@ -61,7 +62,7 @@ func (s *Scheme) sample(suits func(sample) bool) sample {
 // filler returns a function that fills templates, with the same fresh ids in each.
 func filler() func(template, event string) string {
 	now := time.Now()
-	fresh := strings.NewReplacer("<id>", strings.ToLower(rand.Text())[:24], "<uuid>", uuid.NewString(), "<number>", randomNumber(),
+	fresh := strings.NewReplacer("<id>", strings.ToLower(rand.Text())[:24], "<uuid>", uuid.New().String(), "<number>", randomNumber(),
 		"<unix>", Seconds.Format(now), "<millis>", Milliseconds.Format(now), "<time>", RFC3339.Format(now))
 	return func(template, event string) string {
 		return strings.ReplaceAll(fresh.Replace(template), "<event>", event)
@@ -113,7 +114,7 @@ func (s *Scheme) Compose(publicURL, event string, body []byte) (*wire.Request, e
 		header = append(header, wire.Field{Name: "Content-Type", Value: contentType})
 	}
 	if len(s.file.ID) > 0 && s.file.ID[0].source == inHeader && !slices.ContainsFunc(s.file.ID, func(at place) bool { return header.Has(at.name) }) {
-		header = append(header, wire.Field{Name: s.file.ID[0].name, Value: uuid.NewString()})
+		header = append(header, wire.Field{Name: s.file.ID[0].name, Value: uuid.New().String()})
 	}
 	if len(s.file.Event) > 0 && s.file.Event[0].source == inHeader && !header.Has(s.file.Event[0].name) {
 		header = append(header, wire.Field{Name: s.file.Event[0].name, Value: event})
@@ -182,14 +183,14 @@ func (s *Scheme) WithNewID(req *wire.Request) (_ *wire.Request, err error) {
 
 // idLike returns a fresh id of the same shape, since handlers check shapes.
 func idLike(old string) string {
-	switch {
-	case len(old) == len(uuid.Nil.String()) && uuid.Validate(old) == nil:
-		return uuid.NewString()
+	switch id, err := uuid.Parse(old); {
+	case err == nil && strings.EqualFold(id.String(), old):
+		return uuid.New().String()
 	case strings.Trim(old, "0123456789") == "":
 		return randomNumber()
 	}
 	const least = 16
 	prefix := old[:strings.IndexByte(old, '_')+1]
-	random := strings.ReplaceAll(uuid.NewString()+uuid.NewString(), "-", "")
+	random := strings.ReplaceAll(uuid.New().String()+uuid.New().String(), "-", "")
 	return prefix + random[:min(max(len(old)-len(prefix), least), len(random))]
 }

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
+	"uuid"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -74,8 +75,8 @@ func readJWT(c *Claim) {
 		c.malformed("is not a JWT")
 		return
 	}
-	dot := strings.LastIndexByte(token, '.')
-	c.Content, c.Signatures = Content{{Text: token[:dot]}}, []string{token[dot+1:]}
+	signed, signature, _ := strings.CutLast(token, ".")
+	c.Content, c.Signatures = Content{{Text: signed}}, []string{signature}
 	// The scheme decides the algorithm. The token's word is only checked against it.
 	if want := t.algorithmName(c.Algorithm); header.Get("alg").Str != want {
 		c.malformed("holds a JWT whose alg is not " + want)
@@ -135,7 +136,7 @@ func sealJWT(st *Steps) error {
 	set(header, "alg", t.algorithmName(st.Algorithm))
 	set(header, "typ", "JWT")
 	set(claims, "iss", t.Issuer)
-	set(claims, "jti", uuid.NewString())
+	set(claims, "jti", uuid.New().String())
 	set(claims, t.BodyClaim, t.bodyHash().of(st.Body))
 	set(claims, t.URLClaim, st.URL)
 	set(claims, t.URLHashClaim, string(filters["sha256"]([]byte(st.URL))))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
+	"uuid"
 
 	"whyhook/tunnel/wire"
 )
@@ -60,7 +60,7 @@ func (s *Scheme) Draft(m Message, key Key, at time.Time) (st Steps, err error) {
 		return st, fmt.Errorf("this is not a key for %s", s.rules[0].Algorithm)
 	}
 	if _, ok := s.file.AttemptID.get(m.Request); ok || s.file.AttemptID.source == inHeader {
-		if m.Request, err = s.file.AttemptID.set(m.Request, uuid.NewString(), "new attempt"); err != nil {
+		if m.Request, err = s.file.AttemptID.set(m.Request, uuid.New().String(), "new attempt"); err != nil {
 			return st, err
 		}
 	}
@@ -70,7 +70,7 @@ func (s *Scheme) Draft(m Message, key Key, at time.Time) (st Steps, err error) {
 		st.ID = s.Read(m).ID
 	}
 	if st.ID == "" && r.Content.Has(PartID) {
-		st.ID = uuid.NewString()
+		st.ID = uuid.New().String()
 	}
 	if r.routine.draft != nil {
 		r.routine.draft(&st)

@@ -130,7 +130,7 @@ func digestsIn(at place, text string) []digestSpan {
 			if start > span[0] && !strings.ContainsAny(text[start-1:start], "-_/") {
 				continue
 			}
-			d := digestSpan{value: value{at: at, text: text[start:span[1]], start: start, whole: span[1]-start == len(text)}}
+			d := digestSpan{at: at, text: text[start:span[1]], start: start, whole: span[1]-start == len(text)}
 			for _, encoding := range []Encoding{Hex, HexUpper, Base64, Base64URL, Base64URLPadded, Base64Unpadded} {
 				sum, ok := encoding.Decode(d.text)
 				if ok && slices.ContainsFunc(discoveryHashes, func(hash crypto.Hash) bool { return hash.Size() == len(sum) }) {

@@ -118,7 +118,7 @@ type curlCall struct {
 }
 
 func (c command) request() (Item, error) {
-	call := curlCall{draft: draft{Item: c.item}, stdin: c.stdin, settled: make(map[string]bool)}
+	call := curlCall{Item: c.item, stdin: c.stdin, settled: make(map[string]bool)}
 	if err := eachOption(c.args, call.take); err != nil {
 		return Item{}, err
 	}

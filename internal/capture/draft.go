@@ -45,8 +45,8 @@ func (d *draft) setURL(address string) (userinfo string) {
 	end := strings.IndexAny(rest+"/", "/?")
 	d.URL, d.scheme, d.host = address, scheme, rest[:end]
 	d.target = "/" + strings.TrimPrefix(rest[end:], "/")
-	if at := strings.LastIndexByte(d.host, '@'); at >= 0 {
-		userinfo, d.host = d.host[:at], d.host[at+1:]
+	if before, host, ok := strings.CutLast(d.host, "@"); ok {
+		userinfo, d.host = before, host
 	}
 	return userinfo
 }

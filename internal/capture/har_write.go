@@ -70,8 +70,8 @@ func writeHAR(w io.Writer, items []Item) error {
 func newHAREntry(item Item) fullEntry {
 	req := item.Request
 	entry := fullEntry{
-		harEntry: harEntry{Started: item.At.UTC().Format(time.RFC3339Nano), Masked: item.Masked},
-		Timings:  map[string]int{"send": 0, "wait": 0, "receive": 0},
+		Started: item.At.UTC().Format(time.RFC3339Nano), Masked: item.Masked,
+		Timings: map[string]int{"send": 0, "wait": 0, "receive": 0},
 		Request: fullRequest{
 			harRequest: harRequest{Method: req.Method, URL: item.origin() + req.Target, Version: req.Proto, Headers: harPairs(req.Header)},
 			harSizes:   harSizes{HeadersSize: len(req.Head()), BodySize: len(req.Body())},
@@ -92,10 +92,10 @@ func newHAREntry(item Item) fullEntry {
 	if resp := item.Response; resp != nil {
 		content := resp.Readable()
 		entry.Response = fullResponse{
-			harResponse: harResponse{Status: resp.Status, Headers: harPairs(resp.Header)},
-			harSizes:    harSizes{HeadersSize: len(resp.Head()), BodySize: len(resp.Body())},
-			Content:     fullContent{newHARBody(resp.Header, content), len(content)},
-			StatusText:  http.StatusText(resp.Status), Version: resp.Proto, RedirectURL: resp.Header.Get("Location"),
+			Status: resp.Status, Headers: harPairs(resp.Header),
+			HeadersSize: len(resp.Head()), BodySize: len(resp.Body()),
+			Content:    fullContent{newHARBody(resp.Header, content), len(content)},
+			StatusText: http.StatusText(resp.Status), Version: resp.Proto, RedirectURL: resp.Header.Get("Location"),
 		}
 	}
 	return entry

@@ -30,13 +30,13 @@ func (in *incoming) needsAnswer() bool {
 func (l *Listener) admit(arrival tunnel.Arrival) *incoming {
 	d := &store.Delivery{
 		ReceivedAt: stamp(arrival.At), Source: string(arrival.Source), Origin: cmp.Or(l.origin, arrival.Origin), Prefix: arrival.Prefix,
-		Detail:   store.Detail{Host: l.options.Host, Resign: l.options.Resign, ClockOffset: arrival.ClockOffset},
-		Progress: store.Progress{State: store.Pending},
+		Detail: store.Detail{Host: l.options.Host, Resign: l.options.Resign, ClockOffset: arrival.ClockOffset},
+		State:  store.Pending,
 	}
 	if !arrival.Handover.IsZero() {
 		d.Handover = arrival.Handover[:]
 	}
-	in := &incoming{Addition: store.Addition{Delivery: d, Request: arrival.Request}, judge: l.current()}
+	in := &incoming{Delivery: d, Request: arrival.Request, judge: l.current()}
 	if arrival.Rewritten {
 		in.restoreBody(arrival.SentLength)
 	}

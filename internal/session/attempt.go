@@ -53,7 +53,7 @@ func (s *Session) attempt(ctx context.Context, j *judge, kind store.Kind, target
 }
 
 func newOutcome(kind store.Kind, target tunnel.Target) *outcome {
-	return &outcome{Attempt: store.Attempt{Kind: kind, Target: target.String(), QueuedAt: time.Now()}}
+	return &outcome{Kind: kind, Target: target.String(), QueuedAt: time.Now()}
 }
 
 // withBody returns an answer with the same status and headers, and another, uncompressed body.

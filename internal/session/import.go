@@ -73,8 +73,8 @@ func (s *Session) Import(ctx context.Context, items []capture.Item) (deliveries 
 func deliveryOfFile(item *capture.Item) (*store.Delivery, error) {
 	d := &store.Delivery{
 		ReceivedAt: stamp(cmp.Or(item.At, time.Now())), Source: SourceImport, Head: item.Request.Head(), BodySize: len(item.Request.Body()),
-		Detail:   store.Detail{Masked: item.Masked, FromFile: item.Hand, Undated: item.At.IsZero()},
-		Progress: store.Progress{State: store.Pending},
+		Detail: store.Detail{Masked: item.Masked, FromFile: item.Hand, Undated: item.At.IsZero()},
+		State:  store.Pending,
 	}
 	if origin, err := originOf(item.URL); err == nil {
 		if d.Origin = origin; item.URL != origin+item.Request.Target {
@@ -147,10 +147,8 @@ func importedAttempt(view Attempt, raw []byte, method string) (store.Attempt, er
 	kind, err := oneOf("kind of attempt", string(view.Kind), store.Forward, store.Retry, store.Replay, store.Probe)
 	a := store.Attempt{
 		Kind: kind, QueuedAt: view.QueuedAt, Latency: time.Duration(view.LatencyMs) * time.Millisecond, Target: text.Line(view.Target), Answer: raw,
-		AttemptDetail: store.AttemptDetail{
-			ErrorCode: text.Line(valueOf(view.ErrorCode)), Error: text.Line(valueOf(view.SafeErrorDetail)),
-			Label: text.Line(view.Label), By: text.Line(view.By), Reason: text.Line(view.Reason), ImportedPatches: view.Patches,
-		},
+		ErrorCode: text.Line(valueOf(view.ErrorCode)), Error: text.Line(valueOf(view.SafeErrorDetail)),
+		Label: text.Line(view.Label), By: text.Line(view.By), Reason: text.Line(view.Reason), ImportedPatches: view.Patches,
 	}
 	if err != nil || raw == nil {
 		return a, err

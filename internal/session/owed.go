@@ -38,7 +38,7 @@ func (l *Listener) sendOwed(id int64) (*store.Delivery, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	in := &incoming{Addition: store.Addition{Delivery: d, Request: request}, judge: l.current()}
+	in := &incoming{Delivery: d, Request: request, judge: l.current()}
 	e := in.judge.endpoint(d.EndpointID)
 	var routed bool
 	switch in.target, routed = l.targetOf(in.judge, d.EndpointID); {

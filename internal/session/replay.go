@@ -85,7 +85,7 @@ func (s *Session) Replay(ctx context.Context, subject Subject, options ReplayOpt
 	result := &Replayed{Warnings: r.warnings}
 	result.Sent, _ = r.judge.masker.Request(sent)
 	if options.DryRun {
-		planned := store.Attempt{Kind: store.Replay, Target: r.target.String(), AttemptDetail: store.AttemptDetail{Patches: sent.Patches()}}
+		planned := store.Attempt{Kind: store.Replay, Target: r.target.String(), Patches: sent.Patches()}
 		result.Delivery, result.Exchange.Attempt = s.describe(r.judge, d), describeAttempt(r.judge.masker, &planned)
 		return result, nil
 	}

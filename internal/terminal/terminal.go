@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"charm.land/cvt"
 	"github.com/charmbracelet/x/term"
-	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
 )
 
@@ -32,13 +32,13 @@ type Terminal struct {
 	exit             error
 
 	mu     sync.Mutex
-	screen *vt.Emulator
+	screen *cvt.Emulator
 	output []byte
 }
 
 // Start runs a command on a screen of this size and background.
 func Start(cmd *exec.Cmd, width, height int, background color.Color) (t *Terminal, err error) {
-	t = &Terminal{screen: vt.NewEmulator(width, height), drawn: make(chan struct{}, 1), exited: make(chan struct{})}
+	t = &Terminal{screen: cvt.NewEmulator(width, height), drawn: make(chan struct{}, 1), exited: make(chan struct{})}
 	t.screen.SetDefaultBackgroundColor(background)
 	t.screen.SetBackgroundColor(background)
 	if t.keyboard, t.device, err = pty.Open(); err != nil {
@@ -71,7 +71,7 @@ func (t *Terminal) draw() {
 		if err != nil {
 			return
 		}
-		t.Look(func(screen *vt.Emulator) {
+		t.Look(func(screen *cvt.Emulator) {
 			t.output = append(t.output, buffer[:n]...)
 			_, _ = screen.Write(buffer[:n])
 		})
@@ -83,7 +83,7 @@ func (t *Terminal) draw() {
 }
 
 // Look reads the screen while nothing is drawn on it.
-func (t *Terminal) Look(read func(*vt.Emulator)) {
+func (t *Terminal) Look(read func(*cvt.Emulator)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	read(t.screen)
@@ -91,13 +91,13 @@ func (t *Terminal) Look(read func(*vt.Emulator)) {
 
 // Text is what the screen shows, without its styles.
 func (t *Terminal) Text() (text string) {
-	t.Look(func(screen *vt.Emulator) { text = screen.String() })
+	t.Look(func(screen *cvt.Emulator) { text = screen.String() })
 	return text
 }
 
 // Written is every byte that the program has written.
 func (t *Terminal) Written() (output string) {
-	t.Look(func(*vt.Emulator) { output = string(t.output) })
+	t.Look(func(*cvt.Emulator) { output = string(t.output) })
 	return output
 }
 
@@ -109,7 +109,7 @@ func (t *Terminal) Type(keys string) error {
 
 // Resize changes the screen's size and tells the program.
 func (t *Terminal) Resize(width, height int) error {
-	t.Look(func(screen *vt.Emulator) { screen.Resize(width, height) })
+	t.Look(func(screen *cvt.Emulator) { screen.Resize(width, height) })
 	return pty.Setsize(t.keyboard, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)})
 }
 

@@ -1,5 +1,5 @@
 // @ts-check
-// A receiver for the Cogneris scheme that keeps the whole contract. Node 20, no packages.
+// A receiver for the Cogneris scheme that keeps the whole contract. Node 26, no packages.
 //   WEBHOOK_SECRETS="new old" INBOX=inbox PORT=3000 node receiver.mjs
 import { createHash, createHmac, randomUUID, timingSafeEqual } from "node:crypto";
 import { link, mkdir, open, readFile, rm, writeFile } from "node:fs/promises";

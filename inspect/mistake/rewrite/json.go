@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // These bound the tree's memory and the writer's recursion.

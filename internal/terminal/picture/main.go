@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/charmbracelet/x/vt"
+	"charm.land/cvt"
 
 	"whyhook/internal/terminal"
 )
@@ -57,6 +57,6 @@ func run() (err error) {
 		}
 	}
 	time.Sleep(time.Second) // for the last frame
-	t.Look(func(screen *vt.Emulator) { _, err = os.Stdout.WriteString(svg(screen, paper, ink)) })
+	t.Look(func(screen *cvt.Emulator) { _, err = os.Stdout.WriteString(svg(screen, paper, ink)) })
 	return err
 }

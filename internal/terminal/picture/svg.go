@@ -7,15 +7,15 @@ import (
 	"image/color"
 	"strings"
 
+	"charm.land/cvt"
 	uv "github.com/charmbracelet/ultraviolet"
-	"github.com/charmbracelet/x/vt"
 )
 
 // In pixels.
 const cellWidth, cellHeight, baseline, margin = 9, 20, 15, 14
 
 // svg draws each run of one style at its own columns, so that the grid holds in any monospace font.
-func svg(screen *vt.Emulator, paper, ink color.Color) string {
+func svg(screen *cvt.Emulator, paper, ink color.Color) string {
 	var fills, words strings.Builder
 	for y := range screen.Height() {
 		for end := 0; end < screen.Width(); {

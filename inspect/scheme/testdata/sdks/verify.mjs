@@ -65,12 +65,12 @@ const verifiers = {
   // Supabase has no verifier of its own: its handlers take off the prefix and use this library.
   supabase: (d) => standardWebhooks({ ...d, secret: d.secret.replace("v1,whsec_", "") }),
   async polar(d) {
-    const { validateEvent, WebhookVerificationError } = await import("@polar-sh/sdk/webhooks");
+    const { webhooks } = await import("@polar-sh/sdk/2026-10");
     try {
-      return validateEvent(d.body, d.headers, d.secret);
+      return await webhooks.validateEvent(d.body, d.headers, d.secret);
     } catch (error) {
       // Once the signature has passed, it wants a whole event, which the sample is not.
-      return !(error instanceof WebhookVerificationError) && /** @type {Error} */ (error).name === "SDKValidationError";
+      return !(error instanceof webhooks.PolarWebhookVerificationError) && /** @type {Error} */ (error).name === "SDKValidationError";
     }
   },
   replicate: async (d) => (await import("replicate")).validateWebhook(asRequest(d), d.secret),
