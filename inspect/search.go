@@ -32,7 +32,7 @@ type variant struct {
 // search looks for the mistakes, alone or in pairs, under which a goal is reached.
 type search struct {
 	*budget
-	goal   goal
+	checker
 	right  mistake.Signing
 	starts []start
 	steps  []*mistake.Mistake // the entries that leave the body alone
@@ -103,6 +103,9 @@ func (s *search) run() *explanation {
 		if s.singles, s.kept = nil, 0; !s.alone() || !s.inPairs() {
 			break
 		}
+	}
+	if s.found == nil {
+		s.found = s.check(0)
 	}
 	if s.found != nil {
 		s.dropNeedless()
@@ -247,12 +250,12 @@ func (s *search) try(base mistake.Signing, body uint64, mistakes ...*mistake.Mis
 			if !ok || !s.isNew(signing, body) || !signing.HasKey() {
 				continue
 			}
-			if !s.spend(costOf(signing) * (1 + s.goal.repeats)) {
+			cost := costOf(signing) * (1 + s.goal.repeats)
+			if !s.spend(cost) {
 				return false
 			}
 			s.record(signing)
-			if signing, ok = s.goal.reached(signing); ok {
-				s.found = &explanation{signing, from}
+			if s.found = s.add(explanation{signing, from}, cost); s.found != nil {
 				return false
 			}
 		}
