@@ -12,10 +12,10 @@ import (
 )
 
 // The searches for mistakes may take searchBurst at once, and then a share of
-// one core. Those past that are made when their delivery is opened.
+// the time. Those past that are made when their delivery is opened.
 const (
 	searchBurst = 3 * time.Second
-	searchShare = 0.1
+	searchShare = 0.05
 )
 
 // Traffic beyond this is a flood, which leaves the searches their share and no burst.

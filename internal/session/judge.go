@@ -33,13 +33,16 @@ type endpoint struct {
 }
 
 // freshFor is short enough that a file or endpoint changed by one command is in force for the next.
+// Checking costs as much as a delivery, so in a flood it is stretched up to tenfold.
 const freshFor = 5 * time.Millisecond
 
 // current returns the judge, made anew if a secret's file or an endpoint has changed.
 func (s *Session) current() *judge {
 	now := time.Now().UnixNano()
 	last := s.checkedAt.Load()
-	if age := time.Duration(now - last); (age > freshFor || age < 0) && s.checkedAt.CompareAndSwap(last, now) {
+	fresh := freshFor * time.Duration(min(1+s.usesSinceCheck.Add(1)/16, 10))
+	if age := time.Duration(now - last); (age > fresh || age < 0) && s.checkedAt.CompareAndSwap(last, now) {
+		s.usesSinceCheck.Store(0)
 		if err := s.reloadJudge(context.Background(), false); err != nil {
 			s.notify("keeping the secrets as they were: %v", err)
 		}

@@ -38,11 +38,12 @@ type Session struct {
 	forwarder *tunnel.Forwarder
 	page      atomic.Pointer[string] // the address of the web page, if this process serves it
 
-	judge     atomic.Pointer[judge]
-	judgeMu   sync.Mutex // held to replace judge
-	checkedAt atomic.Int64
-	typed     []inspect.Secret
-	guarded   bool
+	judge          atomic.Pointer[judge]
+	judgeMu        sync.Mutex // held to replace judge
+	usesSinceCheck atomic.Int64
+	checkedAt      atomic.Int64
+	typed          []inspect.Secret
+	guarded        bool
 
 	board board
 }
