@@ -191,7 +191,7 @@ func (c *handlerConn) finishWriting(answer *wire.Response) bool {
 			}
 			_ = c.tcp.SetWriteDeadline(time.Now().Add(lateReadTime))
 			go func() {
-				<-c.written
+				<-c.written //nolint:errcheck // The answer has come, however the write ends.
 				c.abort()
 			}()
 			return false

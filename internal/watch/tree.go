@@ -93,7 +93,7 @@ func (t *tree) read() {
 			if event.Op != fsnotify.Chmod {
 				t.notice(event.Name, event.Has(fsnotify.Create))
 			}
-		case <-t.events.Errors: // An overflow loses events; the next save is still seen.
+		case <-t.events.Errors: //nolint:errcheck // An overflow loses events; the next save is still seen.
 		}
 	}
 }

@@ -173,9 +173,13 @@ func newLine(t testing.TB, to string) *line {
 		defer far.Close()
 		number := int64(len(l.conns.All()))
 		l.conns.Add(client)
-		ended := make(chan error, 2)
-		go func() { ended <- l.carry(far, client, number) }()
-		go func() { ended <- l.carry(client, far, number) }()
+		ended := make(chan struct{}, 2)
+		carry := func(to, from net.Conn) {
+			_ = l.carry(to, from, number)
+			ended <- struct{}{}
+		}
+		go carry(far, client)
+		go carry(client, far)
 		if <-ended; number < l.muted.Load() {
 			<-t.Context().Done()
 		}
