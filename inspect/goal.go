@@ -13,6 +13,7 @@ import (
 // goal is what a search must reproduce.
 type goal struct {
 	// reached returns the signing, with any mistake in the digest's format, if it gives what is sought.
+	// Several goroutines call it at once.
 	reached func(mistake.Signing) (mistake.Signing, bool)
 	// possible rules out an algorithm by the digest's size, before any work.
 	possible func(scheme.Algorithm) bool

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 
 	"whyhook/inspect/finding"
@@ -22,26 +23,25 @@ func (v *Verifier) Restore(ctx context.Context, in Input, length int) ([]byte, b
 	if v.config.Strict && len(s.ring.trusted) == 0 {
 		return nil, false
 	}
-	e := &enquiry{Verifier: v, in: in, budget: newBudget(ctx, len(claim.Body))}
-	verifies := func(signing mistake.Signing) bool {
-		_, ok := claim.Matches(signing.Steps)
-		return ok && claim.BodyMatches(signing.Body)
-	}
-	g := bodyHashGoal(claim)
-	// Where several forms verify, as for a form whose fields are signed, the length tells which was sent.
-	var otherLength *mistake.Signing
-	g.reached = func(signing mistake.Signing) (mistake.Signing, bool) {
-		ok := verifies(signing)
-		if ok && otherLength == nil {
-			otherLength = &signing
+	search := func(length int) *explanation {
+		g := bodyHashGoal(claim)
+		g.reached = func(signing mistake.Signing) (mistake.Signing, bool) {
+			if length >= 0 && len(signing.Body) != length {
+				return signing, false
+			}
+			_, ok := claim.Matches(signing.Steps)
+			return signing, ok && claim.BodyMatches(signing.Body)
 		}
-		return signing, ok && (length < 0 || len(signing.Body) == length)
+		e := &enquiry{Verifier: v, in: in, budget: newBudget(ctx, len(claim.Body))}
+		return e.search(s, finding.Wire, g, starts)
 	}
-	if found := e.search(s, finding.Wire, g, starts); found != nil {
-		return found.Body, true
+	found := search(-1)
+	if found == nil {
+		return nil, false
 	}
-	if otherLength != nil {
-		return otherLength.Body, true
+	// Where several forms verify, as for a form whose fields are signed, the length tells which was sent.
+	if length >= 0 && len(found.Body) != length {
+		found = cmp.Or(search(length), found)
 	}
-	return nil, false
+	return found.Body, true
 }
