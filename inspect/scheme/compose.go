@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
 	"uuid"
 
 	"golang.org/x/net/http/httpguts"

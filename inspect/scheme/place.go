@@ -2,11 +2,10 @@ package scheme
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
 	"uuid"
 
 	"whyhook/tunnel/wire"

@@ -4,11 +4,10 @@ package rewrite
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"slices"
-
-	"encoding/json/jsontext"
 )
 
 // These bound the tree's memory and the writer's recursion.

@@ -64,15 +64,7 @@ const verifiers = {
     new (await import("@anthropic-ai/sdk")).default({ apiKey: "key" }).beta.webhooks.unwrap(d.body, { headers: d.headers, key: d.secret }),
   // Supabase has no verifier of its own: its handlers take off the prefix and use this library.
   supabase: (d) => standardWebhooks({ ...d, secret: d.secret.replace("v1,whsec_", "") }),
-  async polar(d) {
-    const { webhooks } = await import("@polar-sh/sdk/2026-10");
-    try {
-      return await webhooks.validateEvent(d.body, d.headers, d.secret);
-    } catch (error) {
-      // Once the signature has passed, it wants a whole event, which the sample is not.
-      return !(error instanceof webhooks.PolarWebhookVerificationError) && /** @type {Error} */ (error).name === "SDKValidationError";
-    }
-  },
+  polar: async (d) => (await import("@polar-sh/sdk/2026-10")).webhooks.validateEvent(d.body, d.headers, d.secret),
   replicate: async (d) => (await import("replicate")).validateWebhook(asRequest(d), d.secret),
 
   // These have no published vector, and need code or a key pair.
